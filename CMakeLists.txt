@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.30)
+project(tailrace VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# conda-forge builds Abseil with NDEBUG, and code compiled without it does not link.
+add_compile_definitions(NDEBUG)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+add_link_options(LINKER:--as-needed)
+
+set(TAILRACE_SANITIZE "" CACHE STRING "Value for -fsanitize")
+if(TAILRACE_SANITIZE)
+  add_compile_options(-fsanitize=${TAILRACE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TAILRACE_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/folder.cmake)
+enable_testing()
+
+# Each folder may use only the folders before it.
+foreach(folder base storage types formats functions expr plan sql delta state operators runtime
+               connectors session connect cli)
+  add_subdirectory(src/${folder})
+endforeach()

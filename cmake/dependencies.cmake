@@ -1,0 +1,9 @@
+foreach(package absl Arrow ArrowCompute CLI11 fmt GTest mimalloc nlohmann_json Parquet Protobuf gRPC
+                rapidcheck RocksDB simdjson spdlog)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)

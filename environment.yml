@@ -1,0 +1,36 @@
+# Everything that the build needs from conda-forge. scripts/setup installs it.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain
+  - gxx=15.3
+  - cmake=4.4
+  - ninja=1
+  - ccache=4
+  - mold=2.40
+  - pkg-config=0.29
+  - clang-format=22.1
+  - clang-tools=22.1
+  - python=3.12
+  - pip
+  # Engine
+  - libarrow=25.0
+  - libarrow-compute=25.0
+  - libparquet=25.0
+  - simdjson=4
+  - libgrpc=1.82
+  - libprotobuf=7.35
+  - libabseil=20260526
+  - libutf8proc=2.11
+  - rocksdb=11.8
+  - xxhash=0.8
+  - pcre2=10.47
+  - cli11=2.7
+  - spdlog=1.17
+  - nlohmann_json=3.12
+  - mimalloc=3.2
+  - zstd=1.5
+  # Tests
+  - gtest=1.17
+  - rapidcheck=2023.4.13

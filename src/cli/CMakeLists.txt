@@ -1,0 +1,1 @@
+tailrace_folder(cli USES tailrace_connect CLI11::CLI11)

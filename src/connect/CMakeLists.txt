@@ -1,0 +1,1 @@
+tailrace_folder(connect USES tailrace_session)

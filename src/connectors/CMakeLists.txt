@@ -1,0 +1,1 @@
+tailrace_folder(connectors USES tailrace_plan tailrace_delta)

@@ -1,0 +1,1 @@
+tailrace_folder(delta USES tailrace_expr)

@@ -1,0 +1,1 @@
+tailrace_folder(expr USES tailrace_functions)

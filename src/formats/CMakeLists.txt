@@ -1,0 +1,1 @@
+tailrace_folder(formats USES tailrace_storage tailrace_types Parquet::parquet_shared simdjson::simdjson)

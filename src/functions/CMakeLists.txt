@@ -1,0 +1,1 @@
+tailrace_folder(functions USES tailrace_formats PkgConfig::pcre2 PkgConfig::utf8proc)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/malformed.h"
+
+namespace tailrace {
+
+// What a function may depend on besides its arguments. These are journalled with each batch, and
+// never folded into a plan.
+struct BatchInputs {
+  int64_t timestamp_micros = 0;  // current_timestamp()
+  uint64_t random_seed = 0;
+  // Random functions draw one number from it for each chunk, so that chunks differ.
+  mutable std::atomic<uint64_t> random_draws = 0;
+  MalformedRecords* malformed = nullptr;  // May be null.
+};
+
+}  // namespace tailrace

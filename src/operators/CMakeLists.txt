@@ -1,0 +1,1 @@
+tailrace_folder(operators USES tailrace_plan tailrace_state)

@@ -1,0 +1,1 @@
+tailrace_folder(plan USES tailrace_expr)

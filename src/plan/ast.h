@@ -1,0 +1,212 @@
+// The unresolved plan: what a user asked for, with names not yet looked up. Spark Connect messages
+// and SQL text both become this. Nodes are immutable and may be shared.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "plan/source.h"
+
+namespace tailrace::ast {
+
+// Front ends refuse deeper expressions and plans, so that recursion over them is safe.
+inline constexpr int kMaxDepth = 1000;
+
+struct Expr;
+struct Relation;
+using ExprPtr = std::shared_ptr<const Expr>;
+using RelationPtr = std::shared_ptr<const Relation>;
+using Exprs = std::vector<ExprPtr>;
+using Name = std::vector<std::string>;  // a.b.c
+
+struct Literal {
+  ArrayPtr value;
+};
+struct Column {
+  Name name;
+  std::optional<int64_t> plan_id;  // The DataFrame that `df.x` was taken from.
+};
+struct Star {
+  Name qualifier;
+  std::optional<int64_t> plan_id;
+  std::vector<Name> except;
+};
+// Functions and operators, named in lower case as for MakeCall. Aggregates and generators too.
+struct Call {
+  std::string name;
+  Exprs args;
+  bool distinct = false;
+  ExprPtr filter;
+};
+struct Cast {
+  ExprPtr value;
+  TypePtr type;
+  bool is_try = false;
+};
+struct Alias {
+  ExprPtr value;
+  std::vector<std::string> names;  // Several only for a generator.
+};
+// value.key and value[key]
+struct Extract {
+  ExprPtr value;
+  ExprPtr key;
+};
+struct SortKey {
+  ExprPtr value;
+  bool descending = false;
+  bool nulls_first = true;
+};
+// function(...) OVER (...)
+struct Over {
+  ExprPtr function;
+  Exprs partition_by;
+  std::vector<SortKey> order_by;
+};
+
+struct Expr {
+  std::variant<Literal, Column, Star, Call, Cast, Alias, Extract, Over> node;
+};
+
+template <typename Node>
+ExprPtr MakeExpr(Node node) {
+  return std::make_shared<const Expr>(std::move(node));
+}
+
+struct Read {
+  ReadSpec spec;
+};
+// A table, a view or a common table expression.
+struct Table {
+  Name name;
+  Options options;
+  bool streaming = false;  // STREAM(name) or readStream.table(name)
+};
+// createDataFrame. With a schema, the columns are renamed and cast to it.
+struct LocalData {
+  Fields fields;
+  std::vector<Chunk> chunks;
+  std::optional<Fields> schema;
+};
+// VALUES. One row with no columns is the input of a SELECT without FROM.
+struct Values {
+  std::vector<Exprs> rows;
+};
+// range(...) and explode(...) in FROM.
+struct TableFunction {
+  std::string name;
+  Exprs args;
+};
+// A select list, with all the clauses that can refer to it or to its input. An aggregate if it has
+// `group_by` or calls an aggregate function.
+struct Select {
+  RelationPtr input;
+  Exprs items;
+  std::optional<Exprs> group_by;
+  bool group_by_all = false;
+  // DataFrame.groupBy: the keys come first in the output, before `items`. Otherwise, as in SQL, a
+  // key may be the position or the alias of an item.
+  bool output_keys = false;
+  ExprPtr having;
+  bool distinct = false;
+  std::vector<SortKey> order_by;  // SQL only: a key may be the position of an item.
+};
+struct Filter {
+  RelationPtr input;
+  ExprPtr condition;
+};
+enum class JoinType : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
+struct Join {
+  RelationPtr left;
+  RelationPtr right;
+  JoinType type = JoinType::kInner;
+  ExprPtr condition;
+  std::vector<std::string> using_columns;
+  bool natural = false;
+};
+// UNION ALL. UNION is a Select with `distinct` above it.
+struct Union {
+  RelationPtr left;
+  RelationPtr right;
+  bool by_name = false;
+  bool allow_missing = false;
+};
+struct Sort {
+  RelationPtr input;
+  std::vector<SortKey> keys;
+};
+struct Limit {
+  RelationPtr input;
+  ExprPtr count;   // Null for no limit.
+  ExprPtr offset;  // Null for none.
+};
+// dropDuplicates, distinct() and dropDuplicatesWithinWatermark.
+struct Deduplicate {
+  RelationPtr input;
+  std::optional<std::vector<std::string>> columns;  // Absent for all.
+  bool within_watermark = false;
+};
+struct Watermark {
+  RelationPtr input;
+  ExprPtr time;   // A column, or an Alias that adds one.
+  ExprPtr delay;  // A constant string or interval.
+};
+// AS name(columns), DataFrame.alias and toDF. Either part may be absent.
+struct Rename {
+  RelationPtr input;
+  std::string qualifier;
+  std::optional<std::vector<std::string>> columns;
+};
+struct WithColumns {
+  RelationPtr input;
+  std::vector<Alias> columns;
+};
+struct RenameColumns {
+  RelationPtr input;
+  std::vector<std::pair<std::string, std::string>> renames;
+};
+struct Drop {
+  RelationPtr input;
+  std::vector<std::string> names;
+  Exprs columns;
+};
+struct LateralView {
+  RelationPtr input;
+  ExprPtr generator;
+  bool outer = false;
+  std::string qualifier;
+  std::vector<std::string> columns;
+};
+struct Observe {
+  RelationPtr input;
+  std::string name;
+  Exprs metrics;
+};
+// repartition, coalesce and hints: they change no row.
+struct Hint {
+  RelationPtr input;
+};
+struct With {
+  std::vector<std::pair<std::string, RelationPtr>> definitions;
+  RelationPtr body;
+};
+
+struct Relation {
+  std::variant<Read, Table, LocalData, Values, TableFunction, Select, Filter, Join, Union, Sort,
+               Limit, Deduplicate, Watermark, Rename, WithColumns, RenameColumns, Drop, LateralView,
+               Observe, Hint, With>
+      node;
+  std::optional<int64_t> plan_id;
+};
+
+template <typename Node>
+RelationPtr MakeRelation(Node node, std::optional<int64_t> plan_id = std::nullopt) {
+  return std::make_shared<const Relation>(std::move(node), plan_id);
+}
+
+}  // namespace tailrace::ast

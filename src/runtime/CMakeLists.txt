@@ -1,0 +1,1 @@
+tailrace_folder(runtime USES tailrace_operators)

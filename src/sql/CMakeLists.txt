@@ -1,0 +1,1 @@
+tailrace_folder(sql USES tailrace_plan)

@@ -1,0 +1,1 @@
+tailrace_folder(state USES tailrace_storage RocksDB::rocksdb-shared)

@@ -1,0 +1,1 @@
+tailrace_folder(storage USES tailrace_base)

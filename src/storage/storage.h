@@ -1,0 +1,71 @@
+// Files behind one interface, so that stores can differ and tests can inject faults.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <arrow/io/type_fwd.h>
+
+namespace tailrace {
+
+struct FileInfo {
+  std::string name;  // Without its folder.
+  int64_t size = 0;
+  int64_t modified_micros = 0;
+  bool is_folder = false;
+};
+
+// Keeps a lock or a watch alive until it is destroyed.
+using StorageHandle = std::shared_ptr<void>;
+
+// Thread-safe. Failures throw an Error that names the path and the cause. Writes create missing
+// folders. "Durable" covers the file's bytes, its name and the folders created for it.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  virtual std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& path) = 0;
+  virtual std::optional<std::string> ReadIfExists(const std::string& path) = 0;
+  virtual std::optional<FileInfo> Stat(const std::string& path) = 0;
+  // The names directly in a folder, in no order; none if the folder is missing.
+  virtual std::vector<std::string> List(const std::string& folder) = 0;
+
+  // For a file with a unique name. It is durable once Close() succeeds, and may be seen in part
+  // before that.
+  virtual std::shared_ptr<arrow::io::OutputStream> Create(const std::string& path) = 0;
+  // Atomic and durable. Returns false, and changes nothing, if the file exists.
+  virtual bool PutIfAbsent(const std::string& path, std::string_view bytes) = 0;
+  // Atomic and durable. Replaces the file if it exists.
+  virtual void Put(const std::string& path, std::string_view bytes) = 0;
+  // A missing file or folder is no error.
+  virtual void Delete(const std::string& path) = 0;
+  virtual void DeleteFolder(const std::string& folder) = 0;
+
+  // An exclusive lock that ends with the process, or null if someone else holds it.
+  virtual StorageHandle TryLock(const std::string& path) = 0;
+  // Calls `changed`, on another thread, soon after a file appears directly in the folder. It is a
+  // hint that may never come, so callers also poll.
+  virtual StorageHandle Watch(const std::string& folder, std::function<void()> changed) = 0;
+};
+
+// A path on a store.
+struct Location {
+  std::shared_ptr<Storage> storage;
+  std::string path;  // Absolute and normalised, with no scheme and no final slash.
+
+  Location operator/(std::string_view name) const {
+    return {storage, std::string(path).append("/").append(name)};
+  }
+  Storage* operator->() const { return storage.get(); }
+};
+
+// Resolves a user's path or URI. A relative path starts at the engine's working folder. Unknown
+// schemes are refused by name.
+Location Locate(std::string_view uri);
+
+}  // namespace tailrace

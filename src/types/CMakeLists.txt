@@ -1,0 +1,1 @@
+tailrace_folder(types USES tailrace_base ArrowCompute::arrow_compute_shared)
