@@ -51,6 +51,11 @@ class Storage {
   // Calls `changed`, on another thread, soon after a file appears directly in the folder. It is a
   // hint that may never come, so callers also poll.
   virtual StorageHandle Watch(const std::string& folder, std::function<void()> changed) = 0;
+
+  // True if some process is known to have the file open for writing.
+  virtual bool IsBeingWritten(const std::string& /*path*/) { return false; }
+  // The path as Spark prints it, which Locate accepts: "file:/data/in".
+  virtual std::string Uri(const std::string& path) const = 0;
 };
 
 // A path on a store.
@@ -59,13 +64,18 @@ struct Location {
   std::string path;  // Absolute and normalised, with no scheme and no final slash.
 
   Location operator/(std::string_view name) const {
-    return {storage, std::string(path).append("/").append(name)};
+    return {storage, std::string(path).append(path.ends_with('/') ? "" : "/").append(name)};
   }
+  std::string Uri() const { return storage->Uri(path); }
   Storage* operator->() const { return storage.get(); }
 };
 
 // Resolves a user's path or URI. A relative path starts at the engine's working folder. Unknown
 // schemes are refused by name.
 Location Locate(std::string_view uri);
+
+// Makes Locate resolve "scheme://authority/path" through `open`, while the handle lives.
+using StorageOpener = std::function<std::shared_ptr<Storage>(std::string_view authority)>;
+[[nodiscard]] StorageHandle RegisterScheme(const std::string& scheme, StorageOpener open);
 
 }  // namespace tailrace
