@@ -10,6 +10,9 @@ namespace tailrace {
 // ("a INT NOT NULL, b STRING"), which gives a struct.
 TypePtr ParseSchemaOrType(std::string_view text);
 
+// Only the JSON form.
+TypePtr ParseJsonType(std::string_view text);
+
 // Parses the type that starts at `position` in a longer SQL text, and moves `position` past it.
 TypePtr ParseTypeAt(std::string_view text, size_t& position);
 // Likewise for a list of columns.

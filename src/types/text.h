@@ -21,7 +21,8 @@ std::optional<__int128> ParseDecimal(std::string_view text, int precision, int s
 std::optional<int32_t> ParseDate(std::string_view text);
 // Microseconds since the epoch. `zone` applies if the text names none.
 std::optional<int64_t> ParseTimestamp(std::string_view text, absl::TimeZone zone);
-std::optional<int64_t> ParseTimestampNtz(std::string_view text);
+// A zone in the text is ignored, or makes it bad text if `allow_zone` is false.
+std::optional<int64_t> ParseTimestampNtz(std::string_view text, bool allow_zone = true);
 
 struct CalendarInterval {
   int32_t months = 0;
@@ -30,6 +31,13 @@ struct CalendarInterval {
 };
 // "10 minutes", "interval 1 day -2 hours".
 std::optional<CalendarInterval> ParseCalendarInterval(std::string_view text);
+
+// The shortest text that reads back as the same value, spelled as Java does: 0.1, 1.0E7, NaN.
+void AppendDouble(double value, std::string& out);
+void AppendFloat(float value, std::string& out);
+void AppendDate(int64_t days, std::string& out);
+// With zeros in front, up to `width` digits.
+void AppendInteger(int64_t value, std::string& out, int width = 0);
 
 enum class TextStyle : uint8_t {
   kCast,  // CAST(x AS STRING)
