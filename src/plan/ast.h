@@ -81,6 +81,10 @@ ExprPtr MakeExpr(Node node) {
 struct Read {
   ReadSpec spec;
 };
+// A source that the session holds open, such as a memory sink's table.
+struct Opened {
+  SourcePtr source;
+};
 // A table, a view or a common table expression.
 struct Table {
   Name name;
@@ -197,9 +201,9 @@ struct With {
 };
 
 struct Relation {
-  std::variant<Read, Table, LocalData, Values, TableFunction, Select, Filter, Join, Union, Sort,
-               Limit, Deduplicate, Watermark, Rename, WithColumns, RenameColumns, Drop, LateralView,
-               Observe, Hint, With>
+  std::variant<Read, Opened, Table, LocalData, Values, TableFunction, Select, Filter, Join, Union,
+               Sort, Limit, Deduplicate, Watermark, Rename, WithColumns, RenameColumns, Drop,
+               LateralView, Observe, Hint, With>
       node;
   std::optional<int64_t> plan_id;
 };

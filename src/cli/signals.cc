@@ -1,0 +1,29 @@
+#include "cli/signals.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace tailrace::cli {
+
+Signals::Signals() {
+  sigemptyset(&set_);
+  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&set_, signal);
+  pthread_sigmask(SIG_BLOCK, &set_, nullptr);
+}
+
+int Signals::Wait(int64_t millis) const {
+  const timespec timeout{millis / 1000, millis % 1000 * 1'000'000};
+  return std::max(0, sigtimedwait(&set_, nullptr, &timeout));
+}
+
+void Signals::Unblock() const { pthread_sigmask(SIG_UNBLOCK, &set_, nullptr); }
+
+void DrainQueries(Engine& engine) {
+  for (const auto& query : engine.ActiveQueries()) {
+    Log(LogLevel::kInfo, "Stopping query {}", query->identity().Label());
+    query->Drain();
+  }
+}
+
+}  // namespace tailrace::cli

@@ -1,0 +1,167 @@
+#include <arrow/array/array_base.h>
+#include <arrow/type.h>
+#include <arrow/util/byte_size.h>
+
+#include "connect/data.h"
+#include "connect/streaming_commands.h"
+#include "session/statements.h"
+#include "session/writes.h"
+#include "sql/parser.h"
+
+namespace tailrace::connect {
+namespace {
+
+void SendRows(BatchResult& result, Operation& operation) {
+  Response schema;
+  ToProto(*arrow::struct_(result.fields), *schema.mutable_schema());
+  operation.Send(std::move(schema));
+
+  constexpr int64_t kResponseBytes = 4 << 20;
+  std::vector<Chunk> chunks;
+  int64_t bytes = 0;
+  int64_t rows = 0;
+  int64_t sent = 0;
+  const auto send = [&] {
+    Response response;
+    response.mutable_arrow_batch()->set_data(
+        WriteArrowStream(result.fields, std::exchange(chunks, {})));
+    response.mutable_arrow_batch()->set_row_count(rows - sent);
+    response.mutable_arrow_batch()->set_start_offset(std::exchange(sent, rows));
+    operation.Send(std::move(response));
+    bytes = 0;
+  };
+  for (Chunk& chunk : result.chunks) {
+    for (const ArrayPtr& column : chunk.columns) bytes += arrow::util::TotalBufferSize(*column);
+    rows += chunk.rows;
+    chunks.push_back(std::move(chunk));
+    if (bytes >= kResponseBytes) send();
+  }
+  // The client needs one batch even if there is no row.
+  if (rows == 0 || rows > sent) send();
+}
+
+void SendObservations(const Translator& translator, Operation& operation) {
+  for (const Observation& observation : translator.observations) {
+    const auto plan_id = translator.observed.find(observation.name);
+    if (plan_id == translator.observed.end()) continue;
+    Response response;
+    auto& metrics = *response.add_observed_metrics();
+    metrics.set_name(observation.name);
+    metrics.set_plan_id(plan_id->second);
+    for (size_t i = 0; i < observation.fields.size(); ++i) {
+      metrics.add_keys(observation.fields[i]->name());
+      ToProto(observation.row.columns[i], 0, *metrics.add_values());
+    }
+    operation.Send(std::move(response));
+  }
+}
+
+WriteRequest ToRequest(const pb::WriteOperation& write, Translator& translator) {
+  if (write.has_bucket_by() || write.sort_column_names_size() > 0) Refuse("bucketBy and sortBy");
+  if (write.clustering_columns_size() > 0) Refuse("clusterBy");
+  WriteRequest request{
+      translator.Translate(write.input()),
+      {.format = write.source(),
+       .path = write.path(),
+       .partition_by = {write.partitioning_columns().begin(), write.partitioning_columns().end()},
+       .options = ToOptions(write.options())}};
+  if (write.has_table()) request.table = sql::ParseTableName(write.table().table_name());
+  request.by_position =
+      write.table().save_method() == pb::WriteOperation::SaveTable::TABLE_SAVE_METHOD_INSERT_INTO;
+  if (write.mode() == pb::WriteOperation::SAVE_MODE_OVERWRITE) {
+    request.spec.save_mode = SaveMode::kOverwrite;
+  } else if (write.mode() == pb::WriteOperation::SAVE_MODE_APPEND || request.by_position) {
+    request.spec.save_mode = SaveMode::kAppend;
+  } else if (write.mode() == pb::WriteOperation::SAVE_MODE_IGNORE) {
+    request.spec.save_mode = SaveMode::kIgnore;
+  }
+  return request;
+}
+
+// A query is only checked: the client sends its text again with each action. Any other statement
+// must be answered with its result, or the client would do the same with it.
+void RunSql(Session& session, Translator& translator, const pb::Relation& input,
+            const Operation& operation, Response& response) {
+  const pb::Relation& root = input.has_with_relations() ? input.with_relations().root() : input;
+  const sql::Statement statement = translator.Parse(root.sql());
+  if (const auto* query = std::get_if<sql::Query>(&statement)) {
+    session.Analyze(input.has_sql() ? *query->relation : *translator.Translate(input));
+    return;
+  }
+  if (!input.has_sql()) Refuse("DataFrames as arguments of a SQL statement other than a query");
+  const BatchResult result =
+      session.Run(*Execute(session, statement, operation.cancelled()), operation.cancelled());
+  response.mutable_sql_command_result()->mutable_relation()->mutable_local_relation()->set_data(
+      WriteArrowStream(result.fields, result.chunks));
+}
+
+void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& operation) {
+  Session& session = remote.session;
+  const auto translator = [&] { return Translator(session, remote.blobs, operation.cancelled()); };
+  Response response;
+  using enum pb::Command::CommandTypeCase;
+  switch (command.command_type_case()) {
+    case kSqlCommand: {
+      Translator own = translator();
+      RunSql(session, own, command.sql_command().input(), operation, response);
+      break;
+    }
+    case kCreateDataframeView: {
+      const pb::CreateDataFrameViewCommand& view = command.create_dataframe_view();
+      if (view.is_global()) Refuse("global temporary views");
+      const ast::Name name = sql::ParseTableName(view.name());
+      if (name.size() != 1) {
+        FailAnalysis("TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS", "A temporary view's name has one part.");
+      }
+      session.CreateView(name[0], translator().Translate(view.input()), view.replace());
+      break;
+    }
+    case kWriteOperation: {
+      Translator own = translator();
+      own.observations =
+          WriteBatch(session, ToRequest(command.write_operation(), own), operation.cancelled());
+      SendObservations(own, operation);
+      break;
+    }
+    case kWriteStreamOperationStart: {
+      Translator own = translator();
+      StartQuery(session, own, command.write_stream_operation_start(),
+                 *response.mutable_write_stream_operation_start_result());
+      break;
+    }
+    case kStreamingQueryCommand:
+      AnswerQueryCommand(session.queries(), command.streaming_query_command(), operation,
+                         *response.mutable_streaming_query_command_result());
+      break;
+    case kStreamingQueryManagerCommand:
+      AnswerManagerCommand(session.queries(), command.streaming_query_manager_command(), operation,
+                           *response.mutable_streaming_query_manager_command_result());
+      break;
+    case kStreamingQueryListenerBusCommand:
+      if (command.streaming_query_listener_bus_command().add_listener_bus_listener()) {
+        ServeListenerBus(remote, operation);
+      } else {
+        ++remote.listeners_removed;
+      }
+      break;
+    default:
+      RefuseCase(command, "command_type");
+  }
+  if (response.response_type_case() != Response::RESPONSE_TYPE_NOT_SET)
+    operation.Send(std::move(response));
+}
+
+}  // namespace
+
+void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, Operation& operation) {
+  if (plan.has_command()) return RunCommand(remote, plan.command(), operation);
+  if (!plan.has_root()) RefuseCase(plan, "op_type");
+  Translator translator(remote.session, remote.blobs, operation.cancelled());
+  BatchResult result =
+      remote.session.Run(*translator.Translate(plan.root()), operation.cancelled());
+  SendRows(result, operation);
+  translator.observations.append_range(result.observations);
+  SendObservations(translator, operation);
+}
+
+}  // namespace tailrace::connect

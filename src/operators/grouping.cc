@@ -1,0 +1,143 @@
+#include "operators/grouping.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array/array_base.h>
+#include <arrow/type.h>
+#include <fmt/format.h>
+
+#include "operators/event_time.h"
+#include "operators/layout.h"
+
+namespace tailrace {
+namespace {
+
+// Partial groups are sent on before they outgrow the CPU's last cache.
+constexpr int64_t kPartialBytes = 12 << 20;
+
+}  // namespace
+
+std::vector<char*> ValuesOf(std::span<Record* const> records) {
+  std::vector<char*> values(records.size());
+  std::ranges::transform(records, values.begin(), &Record::value);
+  return values;
+}
+
+GroupingOperator::GroupingOperator(const plan::Node& node, OutputMode mode)
+    : mode_(mode),
+      aggregates_(std::get<plan::Aggregate>(node.operation).calls, node.inputs[0]->output),
+      origin_(OriginOf(node, 0)) {
+  const auto& aggregate = std::get<plan::Aggregate>(node.operation);
+  std::vector<plan::Computed> keys = aggregate.keys;
+  std::ranges::stable_sort(keys, std::greater(), [](const plan::Computed& key) {
+    return std::pair(key.column.is_session, key.column.delay_micros.has_value());
+  });
+  if (aggregate.window) {
+    window_ = aggregate.window->spec;
+    keys.insert(keys.begin(), {aggregate.window->window, aggregate.window->time});
+    identity_.keys = fmt::format("window of {} us every {} us from {} us over ", window_->size,
+                                 window_->slide, window_->offset);
+  }
+  std::vector<ExprPtr> exprs;
+  for (const plan::Computed& key : keys) {
+    keys_.push_back(key.column);
+    exprs.push_back(key.expr);
+  }
+  key_values_.emplace(exprs, plan::IdsOf(node.inputs[0]->output));
+  expires_ = mode != OutputMode::kComplete && !keys.empty() && keys_[0].delay_micros;
+  identity_.keys += DescribeExprs(exprs) + (expires_ ? ", closed by the watermark" : "");
+  identity_.values = aggregates_.description();
+
+  plan::Columns produced = keys_;
+  for (const plan::AggregateCall& call : aggregate.calls) produced.push_back(call.column);
+  output_ = PositionsOf(node.output, produced);
+}
+
+void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consumer& out) {
+  if (!expires_) watermarks = {kBeforeAll, kBeforeAll};
+  const int workers = batch.resources.workers();
+  Exchange exchange(batch, [&](int owner, const Parcel& parcel) {
+    Receive(state_->table(owner), parcel, watermarks);
+    state_->table(owner).Relieve();
+  });
+  std::deque<RecordTable> partials;
+  for (int i = 0; i < workers; ++i) partials.emplace_back(aggregates_.layout());
+  // With no keys there is one group, even if no row comes.
+  if (keys_.empty()) partials[0].Add("", HashKey(""));
+
+  const int64_t partial_bytes =
+      std::min(kPartialBytes, batch.resources.budget.limit() / 8 / workers);
+  inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
+    Accumulate(batch, watermarks.late, std::move(chunk), partials[worker]);
+    if (partials[worker].bytes() > partial_bytes)
+      Flush(worker, partials[worker], exchange, workers);
+  });
+  batch.ForEachWorker([&](int worker) { Flush(worker, partials[worker], exchange, workers); });
+  exchange.Finish([&](int owner) {
+    Emit(state_->table(owner), watermarks, [&](Chunk chunk) {
+      batch.FailIfCancelled();
+      if (chunk.rows > 0) out(owner, std::move(chunk));
+    });
+  });
+}
+
+void GroupingOperator::Accumulate(Batch& batch, int64_t late, Chunk chunk,
+                                  RecordTable& partials) const {
+  Chunk keys = key_values_->Evaluate(chunk, batch.inputs);
+  if (window_ && keys.columns[0]->null_count() > 0) {
+    const auto [timed, untimed] = SplitAt(EventTimes(keys.columns[0]), kNever - 1);
+    batch.rejects.ReportRows(RejectReason::kNullTime, origin_, chunk, untimed);
+    chunk = Take(chunk, timed);
+    keys = Take(keys, timed);
+    if (timed.empty()) return;
+  }
+  if (window_ || expires_) {
+    // Late rows are only reported here. Their groups are dropped later, as Spark counts groups.
+    std::vector<int64_t> times = EventTimes(keys.columns[0]);
+    int64_t latest_late = late;
+    if (window_ && expires_) {
+      latest_late =
+          Floor(window_->slide, window_->offset)(late - window_->size) + window_->slide - 1;
+    }
+    if (expires_ && std::ranges::min(times) <= latest_late) {
+      batch.rejects.ReportRows(RejectReason::kLate, origin_, chunk,
+                               SplitAt(times, latest_late).before, late);
+    }
+    if (window_) {
+      std::ranges::transform(times, times.begin(),
+                             Floor(std::gcd(window_->size, window_->slide), window_->offset));
+      keys.columns[0] = TimeColumn(keys.columns[0]->type(), std::move(times));
+    }
+  }
+  std::vector<Record*> records;
+  std::vector<int32_t> added;
+  partials.FindOrAdd(EncodeRows(keys.columns, keys.rows, true), records, added);
+  aggregates_.Update(ValuesOf(records), chunk, batch.inputs, partials.arena());
+}
+
+void GroupingOperator::Flush(int worker, RecordTable& partials, Exchange& exchange,
+                             int workers) const {
+  std::vector<Parcel> parcels(workers);
+  const std::vector<Record*> records = partials.All();
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (i + 8 < records.size()) __builtin_prefetch(records[i + 8]);
+    Route(records[i], parcels);
+    if (parcels[i % workers].keys.size() >= kChunkRows / 2) exchange.Send(worker, parcels);
+  }
+  exchange.Send(worker, parcels);
+  partials.Clear(true);
+}
+
+Parcel& GroupingOperator::ParcelFor(std::string_view key, std::vector<Parcel>& parcels) {
+  Parcel& parcel = parcels[OwnerOf(GroupOf(HashKey(key)), static_cast<int>(parcels.size()))];
+  parcel.keys.Add(key);
+  return parcel;
+}
+
+Chunk GroupingOperator::Output(std::vector<ArrayPtr> keys, std::span<char* const> values) const {
+  keys.append_range(aggregates_.Finish(values));
+  return SelectColumns({std::move(keys), std::ssize(values)}, output_);
+}
+
+}  // namespace tailrace

@@ -1,0 +1,46 @@
+#include "operators/scan.h"
+
+#include <algorithm>
+
+#include "operators/layout.h"
+
+namespace tailrace {
+
+ScanOperator::ScanOperator(const plan::Node& node, int workers, bool in_order) {
+  const auto& scan = std::get<plan::Scan>(node.operation);
+  source_ = scan.source;
+  // A stream's splits can serve several scans, so they are not pruned for any one.
+  request_ = {.columns = PositionsOf(node.output, scan.fields),
+              .ids = plan::IdsOf(node.output),
+              .filters = node.streaming ? std::vector<ExprPtr>() : scan.filters,
+              .workers = in_order ? 1 : workers};
+}
+
+void ScanOperator::Run(Batch& batch, const Consumer& out) {
+  const std::vector<Split> splits = splits_ ? *splits_ : source_->Splits(request_);
+  const int64_t count = std::ssize(splits);
+  const int64_t first = std::exchange(batch.splits_begun, batch.splits_begun + count);
+  std::atomic<int64_t> next = 0;
+  rows_ = 0;
+  const auto read_splits = [&](int worker) {
+    for (int64_t index = next++; index < count; index = next++) {
+      batch.current_split[worker] = first + index;
+      source_->Read(splits[index], request_, batch.rejects, [&](Chunk chunk) {
+        batch.FailIfCancelled();
+        rows_ += chunk.rows;
+        if (chunk.rows > 0) out(worker, std::move(chunk));
+      });
+    }
+  };
+  batch.resources.pool.ParallelFor(static_cast<int>(std::min<int64_t>(request_.workers, count)),
+                                   [&](int worker) {
+                                     try {
+                                       read_splits(worker);
+                                     } catch (...) {
+                                       next = count;  // So that the other workers stop too.
+                                       throw;
+                                     }
+                                   });
+}
+
+}  // namespace tailrace

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/storage.h"
+
+namespace tailrace {
+
+// A query's numbered, checksummed records, and the right to add to them. Each is a file that is
+// put only if absent. The format is in docs/checkpoint-format.md. Thread-safe.
+class Journal {
+ public:
+  // Takes the checkpoint's lock and claims a new epoch, which fences off every earlier writer.
+  // Refuses a folder that holds Spark's checkpoint.
+  explicit Journal(Location checkpoint);
+
+  int64_t epoch() const { return epoch_; }
+  // In rising order. Fails if the journal had records once and has none now.
+  std::vector<int64_t> Numbers() const;
+  std::string Read(int64_t number) const;
+
+  // Returns false if another writer has taken that number.
+  bool TryAppend(int64_t number, std::string_view payload);
+  // Fails if a later epoch has been claimed. Old records get deleted, so a paused writer can find a
+  // number free: call this before anything is published or deleted.
+  void Confirm() const;
+  void Delete(int64_t number) const;
+
+  [[noreturn]] void FailConcurrentWriter() const;
+
+ private:
+  Location RecordAt(int64_t number) const;
+
+  Location checkpoint_;
+  StorageHandle lock_;
+  int64_t epoch_ = 0;
+  bool marked_ = false;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,154 @@
+#include "runtime/physical_plan.h"
+
+#include <algorithm>
+
+#include <absl/strings/match.h>
+
+#include "base/clock.h"
+#include "base/overloaded.h"
+#include "operators/factories.h"
+#include "operators/layout.h"
+
+namespace tailrace {
+namespace {
+
+int64_t MaxFutureSkew(const Options& conf) {
+  constexpr std::string_view kKey = "spark.tailrace.watermark.maxFutureSkew";
+  if (absl::EqualsIgnoreCase(conf.Get(kKey, ""), "off")) return kNever;
+  return conf.GetDuration(kKey).value_or(kMicrosPerDay);
+}
+
+bool AggregatesAStream(const plan::Node& node) {
+  return node.streaming &&
+         (std::holds_alternative<plan::Aggregate>(node.operation) ||
+          std::ranges::any_of(node.inputs, [](auto& input) { return AggregatesAStream(*input); }));
+}
+
+template <typename... Operations>
+bool IsOneOf(const plan::Node& node) {
+  return (std::holds_alternative<Operations>(node.operation) || ...);
+}
+
+}  // namespace
+
+PhysicalPlan::PhysicalPlan(const plan::Query& query, OutputMode mode, const Settings& settings,
+                           int workers)
+    : mode_(mode),
+      settings_(settings),
+      workers_(workers),
+      root_(Build(*query.root, false)),
+      output_(PositionsOf(query.columns, query.root->output)) {}
+
+OperatorPtr PhysicalPlan::Build(const plan::Node& node, bool in_order) {
+  if (const auto* rank = std::get_if<plan::Rank>(&node.operation)) return BuildRank(node, *rank);
+  // A limit takes the first rows of its input, unless something between reorders them anyway.
+  const bool inputs_in_order =
+      IsOneOf<plan::Limit>(node) ||
+      (in_order && !IsOneOf<plan::Aggregate, plan::Sort, plan::Join, plan::Deduplicate>(node));
+  std::vector<OperatorPtr> inputs;
+  for (const plan::NodePtr& input : node.inputs) inputs.push_back(Build(*input, inputs_in_order));
+  return Connect(MakeOperator(node, in_order), std::move(inputs), node);
+}
+
+OperatorPtr PhysicalPlan::MakeOperator(const plan::Node& node, bool in_order) {
+  const OutputMode mode = node.streaming ? mode_ : OutputMode::kComplete;
+  return std::visit(Overloaded{
+                        [&](const plan::Scan&) -> OperatorPtr {
+                          auto scan = std::make_unique<ScanOperator>(node, workers_, in_order);
+                          if (node.streaming) streams.push_back(scan.get());
+                          return scan;
+                        },
+                        [&](const plan::Watermark&) -> OperatorPtr {
+                          auto watermark = std::make_unique<WatermarkOperator>(
+                              node, MaxFutureSkew(settings_.conf));
+                          watermarks.push_back(watermark.get());
+                          return watermark;
+                        },
+                        [&](const plan::Extend&) { return MakeExtend(node); },
+                        [&](const plan::Filter&) { return MakeFilter(node); },
+                        [&](const plan::TimeWindow&) { return MakeTimeWindow(node); },
+                        [&](const plan::Aggregate&) { return MakeAggregate(node, mode); },
+                        [&](const plan::Deduplicate&) { return MakeDeduplicate(node, mode); },
+                        [&](const plan::Join&) { return MakeJoin(node, settings_); },
+                        [&](const plan::Union&) { return MakeUnion(node); },
+                        [&](const plan::Sort& sort) {
+                          return MakeSort(sort, node.inputs[0]->output, node.output);
+                        },
+                        [&](const plan::Limit&) { return MakeLimit(node); },
+                        [&](const plan::Generate&) { return MakeGenerate(node); },
+                        [&](const plan::Rank&) { return MakeRank(node); },
+                        [&](const plan::Observe&) { return MakeObserve(node); },
+                    },
+                    node.operation);
+}
+
+OperatorPtr PhysicalPlan::BuildRank(const plan::Node& node, const plan::Rank& rank) {
+  OperatorPtr top = Build(*node.inputs[0], false);
+  const auto stack = [&](OperatorPtr op) {
+    std::vector<OperatorPtr> inputs;
+    inputs.push_back(std::move(top));
+    top = Connect(std::move(op), std::move(inputs), node);
+  };
+  if (node.streaming) stack(MakeHold(node, *rank.closes_at));
+  plan::Sort sort;
+  for (const ExprPtr& key : rank.partition_by) sort.keys.push_back({key});
+  sort.keys.append_range(rank.order_by);
+  stack(MakeSort(sort, node.inputs[0]->output, node.inputs[0]->output));
+  stack(MakeOperator(node, false));
+  return top;
+}
+
+OperatorPtr PhysicalPlan::Connect(OperatorPtr op, std::vector<OperatorPtr> inputs,
+                                  const plan::Node& node) {
+  op->inputs = std::move(inputs);
+  // A join with a static side starts afresh at each batch, as does a limit on a complete result.
+  const bool lasts =
+      std::ranges::all_of(node.inputs, &plan::Node::streaming) &&
+      !(IsOneOf<plan::Limit>(node) && mode_ == OutputMode::kComplete && AggregatesAStream(node));
+  if (auto* with_state = dynamic_cast<StatefulOperator*>(op.get()); with_state && lasts) {
+    stateful.push_back({with_state, OriginOf(node, 0).source});
+  }
+  return op;
+}
+
+void PhysicalPlan::Run(Batch& batch, const Consumer& out) {
+  output_rows_ = 0;
+  root_->Run(batch, [&](int worker, const Chunk& chunk) {
+    output_rows_ += chunk.rows;
+    out(worker, SelectColumns(chunk, output_));
+  });
+}
+
+std::vector<Chunk> PhysicalPlan::Collect(Batch& batch) {
+  using Numbered = std::pair<int64_t, Chunk>;
+  std::vector<std::vector<Numbered>> by_worker(workers_);
+  Run(batch, [&](int worker, Chunk chunk) {
+    by_worker[worker].emplace_back(batch.current_split[worker], std::move(chunk));
+  });
+  std::vector<Numbered> all;
+  for (const auto& numbered : by_worker) all.append_range(numbered);
+  std::ranges::stable_sort(all, {}, &Numbered::first);
+  std::vector<Chunk> chunks;
+  for (Numbered& numbered : all) chunks.push_back(std::move(numbered.second));
+  return chunks;
+}
+
+std::vector<std::string> PhysicalPlan::WriteTo(Sink& sink, Batch& batch) {
+  std::vector<std::unique_ptr<SinkWriter>> writers(workers_);
+  const auto write = [&](int worker, const Chunk& chunk) {
+    if (!writers[worker]) writers[worker] = sink.NewWriter(worker);
+    writers[worker]->Write(chunk);
+  };
+  if (sink.WantsOneWriter()) {
+    for (const Chunk& chunk : Collect(batch)) write(0, chunk);
+  } else {
+    Run(batch, write);
+  }
+  std::erase(writers, nullptr);
+  std::vector<std::string> results(writers.size());
+  batch.resources.pool.ParallelFor(static_cast<int>(writers.size()),
+                                   [&](int i) { results[i] = writers[i]->Finish(); });
+  return results;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "operators/scan.h"
+#include "operators/stateful.h"
+#include "operators/watermark.h"
+#include "plan/sink.h"
+
+namespace tailrace {
+
+// The operators for an optimised plan, and those of them that a streaming query attends to.
+class PhysicalPlan {
+ public:
+  // `mode` matters only if the plan is a stream.
+  PhysicalPlan(const plan::Query& query, OutputMode mode, const Settings& settings, int workers);
+
+  // The chunks have the query's columns.
+  void Run(Batch& batch, const Consumer& out);
+  // All rows, in the order of the input or of the plan's sort.
+  std::vector<Chunk> Collect(Batch& batch);
+  // Writes all rows, and returns what the sink must publish to show them.
+  std::vector<std::string> WriteTo(Sink& sink, Batch& batch);
+  // In the latest run.
+  int64_t output_rows() const { return output_rows_; }
+
+  struct Stateful {
+    StatefulOperator* op;
+    std::string sources;  // Tells apart operators that are otherwise alike.
+  };
+  std::vector<ScanOperator*> streams;
+  std::vector<WatermarkOperator*> watermarks;
+  std::vector<Stateful> stateful;
+
+ private:
+  OperatorPtr Build(const plan::Node& node, bool in_order);
+  OperatorPtr MakeOperator(const plan::Node& node, bool in_order);
+  OperatorPtr BuildRank(const plan::Node& node, const plan::Rank& rank);
+  OperatorPtr Connect(OperatorPtr op, std::vector<OperatorPtr> inputs, const plan::Node& node);
+
+  OutputMode mode_;
+  Settings settings_;
+  int workers_;
+  OperatorPtr root_;
+  std::vector<int> output_;
+  std::atomic<int64_t> output_rows_ = 0;
+};
+
+}  // namespace tailrace

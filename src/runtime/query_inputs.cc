@@ -1,0 +1,74 @@
+#include "runtime/query_inputs.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/log.h"
+
+namespace tailrace {
+
+QueryInput::QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpoint& checkpoint,
+                       Resources resources, std::function<void()> wake)
+    : id_(std::move(id)),
+      scans_(std::move(scans)),
+      seen_({.folder = checkpoint.state_folder()}, 1, resources.budget) {
+  if (const SavedState* saved = checkpoint.FindState(id_)) seen_.Restore(*saved, resources.pool);
+  stream_ = scans_[0]->source()->OpenStream({*this, std::move(wake)});
+  if (checkpoint.position.offsets.contains(id_)) return;
+  checkpoint.position.offsets[id_] = stream_->InitialOffset();
+  if (checkpoint.position.next_batch > 0) {
+    Log(LogLevel::kWarning, "{} is new to this checkpoint, so it starts from its beginning",
+        Description());
+  }
+}
+
+void QueryInput::Prepare(const std::optional<std::string>& start, const BatchPlan& batch) {
+  std::vector<Split> splits;
+  if (const auto range = batch.ranges.find(id_); range != batch.ranges.end()) {
+    splits = stream_->Take(start, range->second, scans_[0]->request());
+  }
+  for (ScanOperator* scan : scans_) scan->SetSplits(splits);
+}
+
+int64_t QueryInput::rows() const {
+  int64_t rows = 0;
+  for (const ScanOperator* scan : scans_) rows += scan->rows();
+  return rows;
+}
+
+void QueryInput::Commit(Checkpoint& checkpoint, ThreadPool& pool) {
+  if (seen_.records() > 0) checkpoint.AddChanges(id_, seen_.Commit(pool));
+}
+
+bool QueryInput::Contains(std::string_view key) {
+  seen_.table(0).Relieve();
+  return seen_.table(0).Find(key) != nullptr;
+}
+
+void QueryInput::Add(std::string_view key) {
+  if (!Contains(key)) seen_.table(0).Add(key, GroupOf(HashKey(key)));
+}
+
+std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperator*>& scans,
+                                                    Checkpoint& checkpoint, Resources resources,
+                                                    const std::function<void()>& wake) {
+  std::vector<SourcePtr> sources;
+  for (const ScanOperator* scan : scans) {
+    if (!std::ranges::contains(sources, scan->source())) sources.push_back(scan->source());
+  }
+  std::vector<std::unique_ptr<QueryInput>> inputs;
+  std::map<std::string, int> uses;
+  for (const SourcePtr& source : sources) {
+    std::vector<ScanOperator*> readers = scans;
+    std::erase_if(readers, [&](const ScanOperator* scan) { return scan->source() != source; });
+    const std::string identity = source->Identity();
+    inputs.push_back(
+        std::make_unique<QueryInput>(fmt::format("source {} {}", uses[identity]++, identity),
+                                     readers, checkpoint, resources, wake));
+  }
+  return inputs;
+}
+
+}  // namespace tailrace

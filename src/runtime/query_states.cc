@@ -1,0 +1,103 @@
+#include "runtime/query_states.h"
+
+#include <algorithm>
+#include <map>
+
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include "base/log.h"
+
+namespace tailrace {
+namespace {
+
+// How much state may stay in memory, apart from the budget.
+int64_t CacheBytes(const Options& conf) {
+  constexpr std::string_view kProvider = "spark.sql.streaming.stateStore.providerClass";
+  const std::string provider = conf.Get(kProvider, ".HDFSBackedStateStoreProvider");
+  if (provider.ends_with(".HDFSBackedStateStoreProvider")) return kNever;
+  if (!provider.ends_with(".RocksDBStateStoreProvider")) {
+    Refuse(fmt::format("the state store provider `{}`", provider));
+  }
+  return conf.GetBytes("spark.tailrace.state.cacheSize").value_or(64 << 20);
+}
+
+// An id is "operator <name> <keys> <values> <ordinal>", with hashes for the keys and values, since
+// their expressions can hold a secret.
+std::vector<std::string> PartsOf(const std::string& id) { return absl::StrSplit(id, ' '); }
+
+}  // namespace
+
+QueryStates::QueryStates(std::vector<PhysicalPlan::Stateful> operators, Checkpoint& checkpoint,
+                         const Options& conf, Resources resources)
+    : checkpoint_(checkpoint), pool_(resources.pool) {
+  std::ranges::stable_sort(operators, {}, &PhysicalPlan::Stateful::sources);
+  const int64_t cache_bytes = CacheBytes(conf);
+  std::map<std::string, int> uses;
+  for (const auto& [op, sources] : operators) {
+    const StateIdentity& identity = op->identity();
+    const std::string id = fmt::format("operator {} {:016x} {:016x}", identity.name,
+                                       HashKey(identity.keys), HashKey(identity.values));
+    entries_.push_back({op, fmt::format("{} {}", id, uses[id]++)});
+    op->Persist(checkpoint.state_folder(), cache_bytes, resources);
+  }
+  if (const auto mismatch = FindMismatch()) {
+    Log(LogLevel::kWarning, "The query will fail at its first batch: {}", mismatch->what());
+  }
+}
+
+std::optional<Error> QueryStates::FindMismatch() const {
+  for (const std::string& id : checkpoint_.StateIds()) {
+    const std::vector<std::string> stored = PartsOf(id);
+    if (stored[0] != "operator" || std::ranges::contains(entries_, id, &Entry::id)) continue;
+    const auto refusal = [&](const char* condition, const std::string& reason) {
+      return Error(ErrorKind::kUnsupported, condition,
+                   fmt::format("The query has changed, and cannot use the state in its checkpoint: "
+                               "{}. Undo the change, or give the query a new checkpointLocation.",
+                               reason));
+    };
+    for (const Entry& entry : entries_) {
+      const std::vector<std::string> wanted = PartsOf(entry.id);
+      if (wanted[1] != stored[1] || checkpoint_.FindState(entry.id) != nullptr) continue;
+      if (wanted[2] != stored[2]) {
+        return refusal(
+            "STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE",
+            fmt::format("{} was not keyed by [{}]", stored[1], entry.op->identity().keys));
+      }
+      return refusal("STATE_STORE_VALUE_SCHEMA_NOT_COMPATIBLE",
+                     fmt::format("{} did not keep [{}]", stored[1], entry.op->identity().values));
+    }
+    return refusal("STREAMING_STATEFUL_OPERATOR_NOT_MATCH_IN_STATE_METADATA",
+                   fmt::format("it no longer has the operator {}", stored[1]));
+  }
+  return std::nullopt;
+}
+
+void QueryStates::EnsureRestored() {
+  if (std::exchange(restored_, true)) return;
+  if (const auto mismatch = FindMismatch()) throw Error(*mismatch);
+  for (const Entry& entry : entries_) {
+    if (const SavedState* saved = checkpoint_.FindState(entry.id)) {
+      entry.op->state().Restore(*saved, pool_);
+    } else if (checkpoint_.position.next_batch > 0) {
+      Log(LogLevel::kWarning,
+          "The operator {} is new to this checkpoint, so it starts with no state",
+          entry.op->identity().name);
+    }
+  }
+}
+
+void QueryStates::Commit() {
+  for (const Entry& entry : entries_)
+    checkpoint_.AddChanges(entry.id, entry.op->state().Commit(pool_));
+}
+
+bool QueryStates::WouldAct(int64_t from, int64_t to) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.op->ActsOnWatermark() &&
+           entry.op->InputWatermark(to).value_or(0) >
+               std::max<int64_t>(0, entry.op->InputWatermark(from).value_or(0));
+  });
+}
+
+}  // namespace tailrace

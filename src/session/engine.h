@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/streaming_query.h"
+#include "session/warehouse.h"
+
+namespace tailrace {
+
+struct EngineOptions {
+  std::string warehouse = "spark-warehouse";
+  int threads = 0;     // 0 for one on each core.
+  int64_t memory = 0;  // 0 for a share of the machine's.
+  Options conf;        // What each session starts with.
+};
+
+// What all sessions share. It must outlive them. Thread-safe.
+class Engine {
+ public:
+  explicit Engine(EngineOptions options);
+
+  Resources resources() { return {pool_, budget_}; }
+  const Warehouse& warehouse() const { return warehouse_; }
+  const Options& conf() const { return conf_; }
+
+  // Notes a query of any session, with its checkpoint's path if it has one.
+  void Track(const std::shared_ptr<StreamingQuery>& query, std::string checkpoint);
+  std::vector<std::shared_ptr<StreamingQuery>> ActiveQueries() const;
+  std::shared_ptr<StreamingQuery> ActiveQueryAt(const std::string& checkpoint) const;
+  // Whether a query has failed and no client has been told.
+  bool HasUnseenFailure() const;
+
+ private:
+  struct Tracked {
+    std::shared_ptr<StreamingQuery> query;
+    std::string checkpoint;
+  };
+
+  ThreadPool pool_;
+  MemoryBudget budget_;
+  Warehouse warehouse_;
+  Options conf_;
+  mutable std::mutex mutex_;
+  std::vector<Tracked> queries_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "plan/catalog.h"
+#include "session/warehouse.h"
+
+namespace tailrace {
+
+// What names mean in a session at one moment: its temporary views, then the warehouse's tables.
+struct Names : plan::Catalog {
+  Names(const Warehouse& warehouse, Settings settings)
+      : warehouse(warehouse), settings(std::move(settings)) {}
+
+  plan::Definition Find(const ast::Table& table) const override;
+  SourcePtr Open(const ReadSpec& spec) const override;
+
+  const plan::Definition* FindView(const ast::Name& name) const;
+  TableName Qualify(const ast::Name& name) const;
+  std::string QualifyDatabase(const ast::Name& name) const;
+  [[noreturn]] static void FailNotFound(const ast::Name& name);
+
+  const Warehouse& warehouse;
+  Settings settings;
+  std::string database = Warehouse::kDefaultDatabase;
+  std::map<std::string, plan::Definition, Options::KeyOrder> views;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,256 @@
+#include "session/writes.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <arrow/type.h>
+#include <fmt/format.h>
+
+#include "base/secrets.h"
+#include "base/uuid.h"
+#include "connectors/connectors.h"
+#include "connectors/memory/memory_table.h"
+#include "plan/analyzer.h"
+
+namespace tailrace {
+namespace {
+
+// Where a write goes, with a table's name resolved to its format, path and partitioning.
+class Destination {
+ public:
+  Destination(const Names& names, const ast::Name& table, WriteSpec spec, bool replaces_table)
+      : spec(std::move(spec)), warehouse_(names.warehouse), settings_(names.settings) {
+    WriteSpec& own = this->spec;
+    absl::AsciiStrToLower(&own.format);
+    if (own.path.empty()) own.path = own.options.Get("path", "");
+    if (!table.empty()) {
+      name_ = names.Qualify(table);
+      warehouse_.RequireDatabase(name_->database);
+      existing_ = warehouse_.Find(*name_);
+      external_ = !own.path.empty();
+      if (existing_) Adopt(replaces_table);
+      if (own.path.empty()) own.path = warehouse_.PathOf(*name_, {});
+    }
+    if (own.format.empty()) own.format = settings_.conf.Get("spark.sql.sources.default", "parquet");
+  }
+
+  bool exists() const { return existing_.has_value(); }
+
+  [[noreturn]] void FailExists() const {
+    FailAnalysis("TABLE_OR_VIEW_ALREADY_EXISTS", "The table {} already exists.", name_->Quoted());
+  }
+
+  // Files have no schema of their own, so rows for such a table are cast to the catalog's.
+  plan::Query Conform(plan::Query query, bool by_position) const {
+    if (!existing_ || replaces_ || (existing_->format == "delta" && !by_position)) return query;
+    const Fields fields = existing_->format == "delta"
+                              ? OpenSource({"delta", {spec.path}}, settings_)->fields()
+                              : existing_->fields;
+    if (fields.size() != query.columns.size()) {
+      FailAnalysis(fields.size() < query.columns.size()
+                       ? "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
+                       : "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS",
+                   "The table {} has {} columns, but the data has {}.", name_->Quoted(),
+                   fields.size(), query.columns.size());
+    }
+    plan::Extend extend;
+    for (const FieldPtr& field : fields) {
+      const auto source = by_position
+                              ? query.columns.begin() + std::ssize(extend.columns)
+                              : std::ranges::find_if(query.columns, [&](const auto& column) {
+                                  return settings_.SameName(column.name, field->name());
+                                });
+      if (source == query.columns.end()) {
+        FailAnalysis("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA",
+                     "The data has no column `{}`, which the table {} has.", field->name(),
+                     name_->Quoted());
+      }
+      const ExprPtr cast = MakeStoreCast(source->Ref(), *field, settings_);
+      extend.columns.push_back({plan::ColumnFor(*cast, field->name()), cast});
+    }
+    return {plan::MakeNode(extend, {query.root}), plan::NewColumns(extend)};
+  }
+
+  // A new managed table must not take over files that are already in its folder, since dropping it
+  // would delete them.
+  void RequireFreeFolder() const {
+    if (!name_ || existing_ || external_) return;
+    const Location folder = Locate(spec.path);
+    if (std::ranges::all_of(folder->List(folder.path), [](const std::string& name) {
+          return name.starts_with('.') || name == "_delta_log" || name == "_spark_metadata";
+        })) {
+      return;
+    }
+    FailAnalysis(
+        "LOCATION_ALREADY_EXISTS",
+        "Cannot create the table {}: {} already has files. Remove them, or give that folder "
+        "as the table's location.",
+        name_->Quoted(), spec.path);
+  }
+
+  // Puts the table in the catalog, unless it is there.
+  void Register() const {
+    if (!name_ || (existing_ && !replaces_)) return;
+    TableEntry entry{spec.format, external_ ? Locate(spec.path).path : "",
+                     AsNullable(arrow::struct_(spec.fields))->fields(), spec.partition_by};
+    // As in Spark, a table of files has its partition columns last.
+    for (const std::string& column : spec.partition_by) {
+      std::ranges::stable_partition(entry.fields, [&](const FieldPtr& field) {
+        return !settings_.SameName(field->name(), column);
+      });
+    }
+    for (const auto& [key, value] : spec.options.entries()) {
+      if (spec.format != "delta" && !MentionsSecret(key)) entry.options.Set(key, value);
+    }
+    for (const char* key : {"path", "checkpointLocation", "rejectsPath"}) entry.options.Erase(key);
+    warehouse_.Put(*name_, entry, replaces_);
+  }
+
+  void CreateIfNew() const {
+    if (!name_ || existing_) return;
+    RequireFreeFolder();
+    CreateEmptyTable(spec, settings_);
+    Register();
+  }
+
+  WriteSpec spec;
+
+ private:
+  void Adopt(bool replaces_table) {
+    const std::string path = warehouse_.PathOf(*name_, *existing_);
+    if ((!spec.format.empty() && spec.format != existing_->format) ||
+        (external_ && Locate(spec.path).path != path)) {
+      FailAnalysis(
+          "TABLE_OR_VIEW_ALREADY_EXISTS",
+          "The table {} already exists as {} at {}. Drop it to change its format or place.",
+          name_->Quoted(), existing_->format, path);
+    }
+    spec.format = existing_->format;
+    spec.path = path;
+    external_ = !existing_->location.empty();
+    replaces_ = replaces_table && spec.format != "delta";
+    if (replaces_ || spec.format == "delta") return;
+    if (!spec.partition_by.empty() &&
+        !std::ranges::equal(spec.partition_by, existing_->partition_by,
+                            std::bind_front(&Settings::SameName, &settings_))) {
+      FailAnalysis("PARTITION_COLUMNS_MISMATCH", "The table {} is partitioned by other columns.",
+                   name_->Quoted());
+    }
+    spec.partition_by = existing_->partition_by;
+    for (const auto& [key, value] : existing_->options.entries()) spec.options.Set(key, value);
+  }
+
+  const Warehouse& warehouse_;
+  Settings settings_;
+  std::optional<TableName> name_;
+  std::optional<TableEntry> existing_;
+  bool external_ = false;
+  bool replaces_ = false;
+};
+
+std::optional<Location> CheckpointOf(const WriteSpec& spec, const std::optional<std::string>& name,
+                                     const Settings& settings) {
+  if (const auto given = spec.options.Get("checkpointLocation")) return Locate(*given);
+  if (const auto parent = settings.conf.Get("spark.sql.streaming.checkpointLocation")) {
+    if (name && (name->contains('/') || name->starts_with('.') || name->empty())) {
+      FailAnalysis("INVALID_QUERY_NAME", "The query name '{}' cannot name a checkpoint folder.",
+                   *name);
+    }
+    return Locate(*parent) / name.value_or(NewUuid());
+  }
+  if (spec.format != "memory" && spec.format != "console" && spec.format != "noop") {
+    FailAnalysis(
+        "_LEGACY_ERROR_TEMP_1298",
+        "checkpointLocation must be specified either through option(\"checkpointLocation\", "
+        "...) or SparkSession.conf.set(\"spark.sql.streaming.checkpointLocation\", ...).");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Observation> WriteBatch(Session& session, WriteRequest request,
+                                    const std::atomic<bool>& cancelled) {
+  const Names names = session.names();
+  const SaveMode mode = request.spec.save_mode;
+  Destination destination(names, request.table, std::move(request.spec),
+                          mode == SaveMode::kOverwrite && !request.by_position);
+  if (request.by_position && !destination.exists()) Names::FailNotFound(request.table);
+  if (destination.exists() && mode == SaveMode::kErrorIfExists) destination.FailExists();
+  if (destination.exists() && mode == SaveMode::kIgnore) return {};
+  destination.RequireFreeFolder();
+
+  const plan::Query query = destination.Conform(
+      plan::Analyze(*request.input, names, names.settings), request.by_position);
+  RequireBatch(query);
+  destination.spec.fields = plan::FieldsOf(query.columns);
+  const Resources resources = session.engine().resources();
+  BatchResult result;
+  if (const auto sink = OpenSink(destination.spec, names.settings, resources.budget)) {
+    result = RunBatchQuery(query, names.settings, resources, cancelled, sink.get());
+  }
+  destination.Register();
+  return result.observations;
+}
+
+QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
+                     const std::optional<std::string>& name) {
+  // The callbacks below are called only while the query is being made.
+  Names names = session.names();
+  Destination destination(names, request.table, std::move(request.spec), false);
+  WriteSpec& spec = destination.spec;
+  MemoryBudget& budget = session.engine().resources().budget;
+  const bool in_memory = spec.format == "memory";
+  if (in_memory && !name) {
+    FailAnalysis("_LEGACY_ERROR_TEMP_1317", "queryName must be specified for the memory sink.");
+  }
+  SourcePtr memory_table;
+
+  StreamSpec stream{.settings = names.settings, .mode = *spec.output_mode};
+  stream.analyze = [&](const Settings& settings) {
+    names.settings = settings;
+    return destination.Conform(plan::Analyze(*request.input, names, settings), false);
+  };
+  stream.open_sink = [&](const Fields& fields) {
+    if (in_memory) {
+      MemoryTable table = MakeMemoryTable(fields, *spec.output_mode);
+      memory_table = table.source;
+      return std::move(table.sink);
+    }
+    spec.fields = fields;
+    destination.RequireFreeFolder();
+    std::unique_ptr<Sink> sink = OpenSink(spec, names.settings, budget);
+    destination.CreateIfNew();
+    return sink;
+  };
+  if (const auto path = spec.options.Get("rejectsPath")) {
+    if (!spec.path.empty() && Locate(*path).path == Locate(spec.path).path) {
+      spec.options.FailValue("rejectsPath", "a folder other than the output's");
+    }
+    stream.open_rejects = [&, path](const Fields& fields) {
+      const WriteSpec rejects{
+          .format = "delta", .path = *path, .fields = fields, .output_mode = OutputMode::kAppend};
+      CreateEmptyTable(rejects, names.settings);
+      return OpenSink(rejects, names.settings, budget);
+    };
+  }
+  stream.checkpoint = CheckpointOf(spec, name, names.settings);
+  stream.may_resume = !in_memory || spec.output_mode == OutputMode::kComplete;
+
+  QueryPtr query = session.queries().Start(std::move(stream), trigger, name);
+  if (in_memory) session.CreateView(*name, ast::MakeRelation(ast::Opened{memory_table}), true);
+  return query;
+}
+
+void CreateTable(Session& session, const ast::Name& table, WriteSpec spec) {
+  const Names names = session.names();
+  Destination destination(names, table, std::move(spec), false);
+  WriteSpec& own = destination.spec;
+  if (destination.exists() && own.save_mode != SaveMode::kIgnore) destination.FailExists();
+  if (!destination.exists() && own.fields.empty()) {
+    own.fields = names.Open({own.format, {own.path}, std::nullopt, own.options})->fields();
+  }
+  destination.CreateIfNew();
+}
+
+}  // namespace tailrace

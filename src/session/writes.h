@@ -1,0 +1,30 @@
+// Batch and streaming writes, to a path or to a catalog table.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "session/session.h"
+
+namespace tailrace {
+
+struct WriteRequest {
+  ast::RelationPtr input;
+  // Its `fields` are filled in from the input. An empty format means the table's, or the default.
+  WriteSpec spec;
+  ast::Name table;  // Empty for a write to a path.
+  // insertInto: the table must exist, and columns match by position.
+  bool by_position = false;
+};
+
+std::vector<Observation> WriteBatch(Session& session, WriteRequest request,
+                                    const std::atomic<bool>& cancelled);
+
+QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
+                     const std::optional<std::string>& name);
+
+// CREATE TABLE with no query. With no fields, the table is whatever is at the spec's path.
+void CreateTable(Session& session, const ast::Name& table, WriteSpec spec);
+
+}  // namespace tailrace

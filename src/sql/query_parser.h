@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sql/expression_parser.h"
+
+namespace tailrace::sql {
+
+class QueryParser {
+ public:
+  QueryParser(Tokens& tokens, const Settings& settings, const Parameters& parameters)
+      : tokens_(tokens), expressions_(tokens, settings, parameters) {}
+
+  bool AtQuery() const;
+  ast::RelationPtr Query();
+
+ private:
+  ast::RelationPtr Unions();
+  ast::RelationPtr Term();
+  ast::RelationPtr Select();
+  void GroupBy(ast::Select& select);
+  ast::RelationPtr Values();
+  ast::RelationPtr From();
+  ast::RelationPtr Joins();
+  ast::RelationPtr Source();
+  ast::RelationPtr Table(bool streaming);
+  ast::RelationPtr Aliased(ast::RelationPtr relation);
+  void RefuseAny(std::initializer_list<std::string_view> phrases);
+
+  Tokens& tokens_;
+  ExpressionParser expressions_;
+};
+
+}  // namespace tailrace::sql

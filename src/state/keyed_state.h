@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "state/state_table.h"
+
+namespace tailrace {
+
+// What a checkpoint keeps of one keyed state.
+struct SavedState {
+  std::vector<Segment> segments;
+  int64_t evicted_through = kBeforeAll;
+  int64_t records = 0;
+  int64_t tally = 0;
+};
+
+// One operator's or source's state: a table for each worker.
+class KeyedState {
+ public:
+  KeyedState(const StateTableOptions& options, int workers, MemoryBudget& budget);
+
+  StateTable& table(int worker) { return *tables_[worker]; }
+  // The table that holds a key.
+  StateTable& OwnerTable(std::string_view key);
+
+  // Records that every table is about to expire its records up to `watermark`, and returns how far
+  // they should: eviction never goes back, or a dead entry in the checkpoint would come to life.
+  int64_t AdvanceEviction(int64_t watermark);
+
+  // A number that the owner keeps with its state, such as a count of rows.
+  std::atomic<int64_t>& tally() { return tally_; }
+
+  void Restore(const SavedState& saved, ThreadPool& pool);
+  // Writes the changes since the last call. The result lists only their segments.
+  SavedState Commit(ThreadPool& pool);
+
+  int64_t records() const;
+  int64_t memory_bytes() const;
+  bool spilled() const;
+
+ private:
+  std::optional<Location> folder_;
+  std::vector<std::unique_ptr<StateTable>> tables_;
+  int64_t evicted_through_ = kBeforeAll;
+  std::atomic<int64_t> tally_ = 0;
+};
+
+}  // namespace tailrace
