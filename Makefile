@@ -1,13 +1,49 @@
+# Every target installs what it needs into the user's cache folder, through scripts/env.
 ENV := scripts/env
 JOBS ?= $(shell nproc)
+TAILRACE := build/bin/tailrace
+DEMO := build/demo
 
-.PHONY: build configure clean
+.PHONY: build demo test lint format bench differential asan tsan configure clean
 
 build: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS) --target tailrace
 
+demo: build
+	@rm -rf $(DEMO)
+	$(ENV) python examples/make_ad_events.py $(DEMO)/events
+	$(ENV) $(TAILRACE) run examples/ad_spend.py --warehouse $(DEMO)/warehouse -- $(DEMO)/events $(DEMO)/checkpoint
+	$(TAILRACE) sql --warehouse $(DEMO)/warehouse -e "SELECT * FROM ad_spend ORDER BY minute, campaign"
+
+test: configure
+	@$(ENV) cmake --build --preset release --parallel $(JOBS)
+	$(ENV) ctest --test-dir build --parallel $(JOBS) --output-on-failure
+	$(ENV) pytest $(ARGS)
+
+lint: build
+	$(ENV) sh -c 'clang-format --dry-run --Werror $$(find src tests -name "*.cc" -o -name "*.h")'
+	$(ENV) ruff format --check
+	$(ENV) ruff check
+	$(ENV) mypy
+	$(ENV) python scripts/tidy.py build
+
+format:
+	$(ENV) sh -c 'clang-format -i $$(find src tests -name "*.cc" -o -name "*.h")'
+	$(ENV) ruff format
+
+bench: build
+	$(ENV) python bench/run.py $(ARGS)
+
+differential: build
+	PYTHONPATH=bench:tests $(ENV) python tests/differential/against_spark.py $(ARGS)
+
+asan tsan:
+	$(ENV) cmake --preset $@ --log-level=WARNING
+	$(ENV) cmake --build --preset $@ --parallel $(JOBS)
+	$(ENV) ctest --test-dir build/$@ --parallel $(JOBS) --output-on-failure
+
 configure:
-	@$(ENV) sh -c 'test -f build/build.ninja || cmake --preset release'
+	@$(ENV) sh -c 'test -f build/build.ninja || cmake --preset release --log-level=WARNING'
 
 clean:
 	rm -rf build

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 class DriverContext:
     """Stands in for SparkContext, which Spark Connect lacks, as far as most jobs use it."""
 
-    def setLogLevel(self, level: str) -> None:  # noqa: N802
+    def setLogLevel(self, level: str) -> None:
         """The engine's log has a level of its own."""
 
     def __getattr__(self, name: str) -> NoReturn:

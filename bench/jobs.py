@@ -1,0 +1,118 @@
+"""The benchmark's PySpark code. The same file runs on Spark and on Tailrace.
+
+It reads requests from standard input, one JSON object a line, and prints each result after MARK.
+"""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+MARK = "RESULT "
+EVENTS = "id LONG, user LONG, page STRING, ts TIMESTAMP, amount LONG"
+
+
+def read(spark: SparkSession, folder: Path) -> DataFrame:
+    reader = spark.readStream.schema(EVENTS).option("maxFilesPerTrigger", 2)
+    return reader.parquet(str(folder)).withWatermark("ts", "10 seconds")
+
+
+def json_ingest(spark: SparkSession, data: Path) -> DataFrame:
+    lines = spark.readStream.option("maxFilesPerTrigger", 2).text(str(data / "json"))
+    schema = "id LONG, user LONG, page STRING, kind STRING, ts TIMESTAMP, price DOUBLE"
+    return lines.select(F.from_json("value", schema).alias("event")).select("event.*")
+
+
+def tumbling(spark: SparkSession, data: Path) -> DataFrame:
+    groups = read(spark, data / "events").groupBy(F.window("ts", "1 minute"), "user")
+    return groups.agg(F.sum("amount").alias("total")).select("window.start", "user", "total")
+
+
+def sliding(spark: SparkSession, data: Path) -> DataFrame:
+    groups = read(spark, data / "events").groupBy(F.window("ts", "1 minute", "10 seconds"), "page")
+    totals = groups.agg(F.sum("amount").alias("total"), F.count("*").alias("n"))
+    return totals.select("window.start", "page", "total", "n")
+
+
+def session(spark: SparkSession, data: Path) -> DataFrame:
+    groups = read(spark, data / "events").groupBy(F.session_window("ts", "10 seconds"), "user")
+    return groups.count().select("session_window.*", "user", "count")
+
+
+def join(spark: SparkSession, data: Path) -> DataFrame:
+    views = read(spark, data / "views").select("id", "user", "ts")
+    clicks = read(spark, data / "clicks").selectExpr("id AS click", "ts AS clicked", "amount")
+    within = "click = id AND clicked BETWEEN ts AND ts + INTERVAL 30 SECONDS"
+    return views.join(clicks, F.expr(within)).select("id", "user", "clicked", "amount")
+
+
+def dedup(spark: SparkSession, data: Path) -> DataFrame:
+    return read(spark, data / "repeats").dropDuplicatesWithinWatermark(["id"])
+
+
+def large_state(spark: SparkSession, data: Path) -> DataFrame:
+    reader = spark.readStream.schema("key STRING").option("maxFilesPerTrigger", 2)
+    return reader.parquet(str(data / "keys")).dropDuplicates(["key"])
+
+
+BACKLOGS: dict[str, Callable[[SparkSession, Path], DataFrame]] = {
+    job.__name__: job for job in (json_ingest, tumbling, sliding, session, join, dedup, large_state)
+}
+
+
+def run_backlog(spark: SparkSession, name: str, data: Path, out: Path) -> float:
+    """Seconds from start() until all the input is durably in Parquet files."""
+    writer = BACKLOGS[name](spark, data).writeStream.format("parquet").trigger(availableNow=True)
+    began = time.perf_counter()
+    query = writer.start(str(out / "rows"), checkpointLocation=str(out / "checkpoint"))
+    query.awaitTermination()
+    return time.perf_counter() - began
+
+
+def run_small_batches(spark: SparkSession, name: str, out: Path) -> float:
+    """Seconds from the start of one 100-row batch to the start of the next."""
+    rows = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", 100).load()
+    if name == "small_stateful":
+        counts = rows.groupBy((F.col("value") % 1000).alias("key")).count()
+        writer = counts.writeStream.outputMode("update").format("noop")
+    elif name == "small_parquet":
+        writer = rows.writeStream.format("parquet").option("path", str(out / "rows"))
+    else:
+        writer = rows.writeStream.format("noop")
+    query = writer.start(checkpointLocation=str(out / "checkpoint"))
+
+    def position_after(seconds: float) -> tuple[int, float]:
+        time.sleep(seconds)
+        while not (progress := query.lastProgress):
+            time.sleep(0.1)
+        assert progress.numInputRows == 100
+        return progress.batchId, datetime.fromisoformat(progress.timestamp).timestamp()
+
+    (first, began), (last, ended) = position_after(1), position_after(4)
+    query.stop()
+    return (ended - began) / (last - first)
+
+
+def main() -> None:
+    spark = SparkSession.builder.getOrCreate()
+    for line in sys.stdin:
+        request = json.loads(line)
+        name, out = request["job"], Path(request["out"])
+        shutil.rmtree(out, ignore_errors=True)
+        for key, value in request["conf"].items():
+            spark.conf.set(key, value)
+        if name in BACKLOGS:
+            seconds = run_backlog(spark, name, Path(request["data"]), out)
+        else:
+            seconds = run_small_batches(spark, name, out)
+        print(f"{MARK}{seconds}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

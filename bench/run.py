@@ -1,0 +1,194 @@
+"""Times the same PySpark code on Tailrace and on real Spark, and checks that the outputs agree."""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+
+import inputs
+import spark_peer
+from jobs import MARK
+
+HERE = Path(__file__).resolve().parent
+TAILRACE = str(HERE.parent / "build" / "bin" / "tailrace")
+STATE = "spark.sql.streaming.stateStore."
+PROVIDERS = "org.apache.spark.sql.execution.streaming.state."
+HEAP = {STATE + "providerClass": PROVIDERS + "HDFSBackedStateStoreProvider"}
+ROCKSDB = {
+    STATE + "providerClass": PROVIDERS + "RocksDBStateStoreProvider",
+    STATE + "rocksdb.changelogCheckpointing.enabled": "true",
+    STATE + "rocksdb.trackTotalNumberOfRows": "false",
+}
+STORES = {"heap": HEAP, "RocksDB": ROCKSDB}
+TABLES = {
+    "json_ingest": ["json"],
+    "tumbling": ["events"],
+    "sliding": ["events"],
+    "session": ["events"],
+    "join": ["views", "clicks"],
+    "dedup": ["repeats"],
+}
+SMALL_BATCHES = ["small_stateless", "small_stateful", "small_parquet"]
+STATELESS = ["json_ingest", "small_stateless", "small_parquet"]
+
+
+class Engine:
+    """A process that runs jobs.py, and stays warm between jobs."""
+
+    def __init__(self, command: list[str], folder: Path) -> None:
+        folder.mkdir()
+        self.out, self.log = folder / "out", folder / "log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                command,
+                cwd=folder,
+                text=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+
+    def time(self, job: str, data: Path, conf: dict[str, str]) -> float:
+        assert self.process.stdin and self.process.stdout
+        request = {"job": job, "data": str(data), "out": str(self.out), "conf": conf}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        for line in self.process.stdout:
+            if line.startswith(MARK):
+                return float(line.removeprefix(MARK))
+        raise RuntimeError(f"{job} failed:\n{self.log.read_text()[-4000:]}")
+
+    def digest(self) -> tuple[object, ...]:
+        """The number of output rows, and a sum of their hashes."""
+        rows = duckdb.read_parquet(str(self.out / "rows" / "*.parquet"))
+        values = [
+            f'epoch_us("{name}")' if "TIMESTAMP" in str(kind) else f'"{name}"'
+            for name, kind in zip(rows.columns, rows.types, strict=True)
+        ]
+        return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def memory_mb(pid: int, field: str) -> float:
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    assert found
+    return int(found[1]) / 1024
+
+
+def start_tailrace(folder: Path, *flags: str) -> Engine:
+    options = ["--threads=2", "--conf=spark.sql.session.timeZone=UTC", *flags]
+    return Engine([TAILRACE, "run", str(HERE / "jobs.py"), *options], folder)
+
+
+def start_spark(folder: Path) -> Engine:
+    return Engine(spark_peer.submit_command({}, str(HERE / "jobs.py")), folder)
+
+
+def figure(times: list[float], rows: int | None) -> str:
+    """The median, with the range of the runs."""
+    values = sorted(rows / seconds / 1e6 if rows else seconds * 1000 for seconds in times)
+    unit = "M rows/s" if rows else "ms"
+    return f"{statistics.median(values):.3g} {unit} ({values[0]:.3g} to {values[-1]:.3g})"
+
+
+def require_agreement(job: str, ours: Engine, spark: Engine) -> None:
+    if ours.digest() != spark.digest():
+        sys.exit(f"{job}: the outputs differ: Tailrace {ours.digest()}, Spark {spark.digest()}")
+
+
+def compare(args: argparse.Namespace, scratch: Path) -> None:
+    ours, spark = start_tailrace(scratch / "tailrace"), start_spark(scratch / "spark")
+    print("| Job | Tailrace | Spark | Spark's state | Ratio |\n|---|---|---|---|---|")
+    for job in args.jobs or [*TABLES, *SMALL_BATCHES]:
+        data = inputs.generate(TABLES.get(job, []), args.rows)
+        # These runs also warm both engines up.
+        stores = ["heap"] if job in STATELESS else list(STORES)
+        best = min(stores, key=lambda store: spark.time(job, data, STORES[store]))
+        ours.time(job, data, {})
+        pairs = [
+            (ours.time(job, data, {}), spark.time(job, data, STORES[best]))
+            for _ in range(args.runs)
+        ]
+        mine, theirs = map(list, zip(*pairs, strict=True))
+        rows = args.rows if job in TABLES else None
+        if rows:
+            require_agreement(job, ours, spark)
+        ratio = statistics.median(theirs) / statistics.median(mine)
+        cells = [job, figure(mine, rows), figure(theirs, rows), "" if job in STATELESS else best]
+        print(f"| {' | '.join(cells)} | {ratio:.1f}x |", flush=True)
+    ours.close()
+    spark.close()
+
+
+def scaling(args: argparse.Namespace, scratch: Path) -> None:
+    """Tailrace alone, on the input and on ten times as much, both in four batches."""
+    ours = start_tailrace(scratch / "tailrace")
+    print("| Job | Seconds | With ten times the rows | Growth |\n|---|---|---|---|")
+    for job in args.jobs or TABLES:
+        small, large = (
+            statistics.median(ours.time(job, data, {}) for _ in range(args.runs))
+            for data in (inputs.generate(TABLES[job], rows) for rows in (args.rows, 10 * args.rows))
+        )
+        print(f"| {job} | {small:.2f} | {large:.2f} | {large / small:.1f}x |", flush=True)
+    ours.close()
+
+
+def large_state(_: argparse.Namespace, scratch: Path) -> None:
+    """Deduplicates 22 million rows with 20 million different 40-byte keys."""
+    rows = 22_000_000
+    data = inputs.generate(["keys"], rows, files=44)
+    ours = start_tailrace(scratch / "tailrace", "--memory=256m")
+    mine = ours.time("large_state", data, {})
+    peak = memory_mb(ours.process.pid, "VmHWM")
+    ours.close()
+    print(
+        f"Tailrace, --memory 256m: {rows / mine / 1e6:.2f} M rows/s, peak {peak:.0f} MB", flush=True
+    )
+    spark = start_spark(scratch / "spark")
+    spark.time("large_state", inputs.generate(["keys"], rows // 10), ROCKSDB)
+    theirs = spark.time("large_state", data, ROCKSDB)
+    spark.close()
+    require_agreement("large_state", ours, spark)
+    print(f"Spark on RocksDB: {rows / theirs / 1e6:.2f} M rows/s")
+    print(f"{theirs / mine:.1f}x, and both keep the same {ours.digest()[0]} rows")
+
+
+def startup(args: argparse.Namespace, scratch: Path) -> None:
+    """From starting the process until it listens, and its memory when idle."""
+    times = []
+    for _ in range(max(args.runs, 10)):
+        began = time.perf_counter()
+        with subprocess.Popen(
+            [TAILRACE, "serve", "--port=0"], cwd=scratch, stderr=subprocess.PIPE
+        ) as server:
+            assert server.stderr and b"Serving" in server.stderr.readline()
+            times.append(time.perf_counter() - began)
+            time.sleep(0.3)
+            idle = memory_mb(server.pid, "VmRSS")
+            server.terminate()
+    print(f"Ready in {figure(times, None)}; {idle:.0f} MB resident when idle\n")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (startup, compare, scaling, large_state)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=["startup", "compare"])
+    parser.add_argument("--jobs", nargs="+", choices=[*TABLES, *SMALL_BATCHES])
+    parser.add_argument("--rows", type=int, default=4_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    args = parser.parse_args()
+    for part in args.parts:
+        with tempfile.TemporaryDirectory(prefix="tailrace-bench-") as scratch:
+            parts[part](args, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Real Spark on two cores and on loopback, installed into the cache folder at first use."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PREFIX = Path(os.environ["TAILRACE_CACHE"]) / "spark"
+CONF = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.log.level": "ERROR",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.shuffle.partitions": "2",
+    "spark.ui.enabled": "false",
+}
+
+
+def submit_command(conf: dict[str, str], *arguments: str) -> list[str]:
+    """A spark-submit command line, which sets its own environment."""
+    setup = HERE.parent / "scripts" / "setup"
+    subprocess.run([setup, PREFIX, HERE / "environment.yml", HERE / "requirements.txt"], check=True)
+    return [
+        "env",
+        f"JAVA_HOME={PREFIX / 'lib' / 'jvm'}",
+        f"PYSPARK_PYTHON={PREFIX / 'bin' / 'python'}",
+        f"SPARK_HOME={PREFIX / 'lib' / 'python3.12' / 'site-packages' / 'pyspark'}",
+        "SPARK_LOCAL_IP=127.0.0.1",
+        str(PREFIX / "bin" / "spark-submit"),
+        "--master=local[2]",
+        "--driver-memory=8g",
+        *(f"--conf={key}={value}" for key, value in {**CONF, **conf}.items()),
+        *arguments,
+    ]
+
+
+@contextlib.contextmanager
+def connect_server() -> Iterator[str]:
+    """Runs Spark's own Connect server, and gives its address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    conf = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(port),
+    }
+    main = "--class=org.apache.spark.sql.connect.service.SparkConnectServer"
+    with tempfile.TemporaryDirectory() as folder, open(Path(folder) / "log", "w+") as log:
+        server = subprocess.Popen(submit_command(conf, main), cwd=folder, stdout=log, stderr=log)
+        try:
+            while server.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.2)
+            else:
+                raise RuntimeError(f"Spark did not start:\n{Path(log.name).read_text()}")
+            yield f"sc://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+            server.wait()

@@ -1,0 +1,25 @@
+import logging
+import os
+import time
+
+import pytest
+
+from harness.engine import Server
+
+# collect() gives timestamps in the client's zone.
+os.environ["TZ"] = "UTC"
+time.tzset()
+logging.disable(logging.CRITICAL)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def spark(server):
+    session = server.session()
+    yield session
+    session.stop()

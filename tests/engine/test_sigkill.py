@@ -1,0 +1,107 @@
+"""Kills the engine at seeded moments, under load. Set KILLS for a longer run."""
+
+import contextlib
+import os
+import random
+import threading
+
+import duckdb
+import pytest
+from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
+
+from harness.engine import ROCKSDB_FORCED, Server
+from harness.streams import delta_rows, ordered
+
+KILLS = int(os.environ.get("KILLS", "20"))
+FILES_PER_KILL = 8
+ROWS_PER_FILE = 1500
+
+
+def write_file(folder, number):
+    """Ten seconds of events, up to five out of order, of which a tenth come twice."""
+    for side, lag in (("views", 0), ("clicks", 2)):
+        (folder / side).mkdir(exist_ok=True)
+        duckdb.execute(f"""
+            COPY (SELECT id, id % 700 AS k, id % 10 AS v,
+                         to_timestamp(1709287200 + {number} * 10 + hash(id) % 15 + {lag}) AS ts
+                  FROM (SELECT {number * ROWS_PER_FILE} + i % {ROWS_PER_FILE} AS id
+                        FROM range({ROWS_PER_FILE * 11 // 10}) AS t(i))
+                  WHERE {lag} = 0 OR id % 3 = 0)
+            TO '{folder / side / f"{number:06}.parquet"}'""")
+
+
+def read(spark, folder):
+    reader = spark.readStream.schema("id LONG, k LONG, v LONG, ts TIMESTAMP")
+    return (
+        reader.option("maxFilesPerTrigger", 1)
+        .parquet(str(folder))
+        .withWatermark("ts", "20 seconds")
+    )
+
+
+def windowed(rows):
+    totals = rows.groupBy(F.window("ts", "30 seconds"), "k").agg(
+        F.count("*").alias("n"), F.sum("v").alias("v")
+    )
+    return totals.select(
+        F.unix_seconds("window.start").alias("start"), "k", "n", "v", (F.col("k") % 2).alias("p")
+    )
+
+
+def window_query(spark, folder):
+    return windowed(read(spark, folder / "views"))
+
+
+def chain_query(spark, folder):
+    views = read(spark, folder / "views").dropDuplicatesWithinWatermark(["id"])
+    clicks = (
+        read(spark, folder / "clicks")
+        .dropDuplicates(["id", "ts"])
+        .selectExpr("id AS c", "ts AS ct")
+    )
+    joined = views.join(clicks, F.expr("id = c AND ct BETWEEN ts AND ts + INTERVAL 5 SECONDS"))
+    return windowed(joined.drop("ct"))
+
+
+EXPECTED_INPUT = {
+    window_query: "'{0}/views/*'",
+    chain_query: "(SELECT DISTINCT * FROM '{0}/views/*' WHERE id IN (SELECT id FROM '{0}/clicks/*'))",
+}
+
+
+@pytest.mark.parametrize("make_query", EXPECTED_INPUT)
+def test_nothing_is_lost_or_repeated(tmp_path, make_query):
+    chance = random.Random(make_query.__name__)
+
+    def start(server):
+        writer = make_query(server.session(), tmp_path).writeStream.format("delta").partitionBy("p")
+        return lambda: writer.start(
+            str(tmp_path / "out"), checkpointLocation=str(tmp_path / "checkpoint")
+        )
+
+    files = batches_seen = 0
+    for _ in range(KILLS):
+        for _ in range(FILES_PER_KILL):
+            write_file(tmp_path, files)
+            files += 1
+        flags = [f"--threads={chance.randint(1, 4)}", *chance.choice([[], [], ROCKSDB_FORCED])]
+        server = Server(tmp_path, *flags, env={"TMPDIR": str(tmp_path)})
+        begin = start(server)
+        killer = threading.Timer(chance.uniform(0, 0.15), server.kill)
+        killer.start()
+        with contextlib.suppress(PySparkException):
+            begin()
+        killer.join()
+        assert "failed" not in server.log.read_text()
+        batches_seen += "rows in" in server.log.read_text()
+    assert batches_seen > KILLS // 4, "most kills should come after some work"
+
+    write_file(tmp_path, files + 100)  # Closes every window before it.
+    with Server(tmp_path) as server:
+        start(server)().processAllAvailable()
+    expected = duckdb.sql(f"""
+        SELECT epoch(ts)::BIGINT // 30 * 30 AS start, k, count(*), sum(v)::BIGINT
+        FROM {EXPECTED_INPUT[make_query].format(tmp_path)}
+        WHERE id < {files * ROWS_PER_FILE} GROUP BY ALL""").fetchall()
+    assert delta_rows(tmp_path / "out", "start", "k", "n", "v") == ordered(expected)
