@@ -22,7 +22,9 @@ def event(number: str, seconds: str) -> str:
 
 # Each is a select list over the row number i, how much of the total it holds, and its format.
 EVENT = event("i", f"i // {ROWS_PER_SECOND}")
-REPEATED = "(i - (i % 10 = 9)::BIGINT * least(i // 10, hash(i) % 1000)::BIGINT * 10 - (i % 10 = 9)::BIGINT)"
+REPEATED = (
+    "(CASE WHEN i % 10 = 9 THEN i - 1 - 10 * least(i // 10, hash(i) % 1000) ELSE i END)::BIGINT"
+)
 TABLES = {
     "events": (EVENT, 1.0, PARQUET),
     "views": (event("i", f"2 * i // {ROWS_PER_SECOND}"), 0.5, PARQUET),

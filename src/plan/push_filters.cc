@@ -47,6 +47,40 @@ ExprPtr Inline(const ExprPtr& condition, const std::vector<Computed>& columns, b
   return possible && IsSmall(*inlined, budget) ? inlined : nullptr;
 }
 
+// The condition with one column for another, or null if it reads any other column.
+ExprPtr Substitute(const ExprPtr& condition, const Expr& from, const ExprPtr& to) {
+  const Column column{from.column};
+  if (!ReadsOnly(*condition, {column}) || !IsDeterministic(*condition)) return nullptr;
+  return Inline(condition, {{column, to}}, true);
+}
+
+// Conditions that a node's rows are known to meet.
+Conditions KnownConditions(const Node& node) {
+  if (node.inputs.size() != 1 || std::holds_alternative<Aggregate>(node.operation)) return {};
+  Conditions known = KnownConditions(*node.inputs[0]);
+  if (const auto* filter = std::get_if<Filter>(&node.operation)) {
+    known.append_range(Conjuncts(filter->condition));
+  } else if (const auto* extend = std::get_if<Extend>(&node.operation)) {
+    const Conditions below = known;
+    for (const auto& [column, expr] : extend->columns) {
+      for (const ExprPtr& condition : below) {
+        constexpr size_t kEnough = 100;
+        if (expr->kind != Expr::Kind::kColumn || known.size() > kEnough) break;
+        if (ExprPtr renamed = Substitute(condition, *expr, column.Ref())) known.push_back(renamed);
+      }
+    }
+  }
+  return known;
+}
+
+// The columns, other than times, whose being null makes a comparison null.
+void AddNullIntolerant(const ExprPtr& expr, Conditions& columns) {
+  constexpr std::array kCalls = {"=", "<", "<=", ">", ">=", "+", "-", "*", "cast"};
+  if (expr->kind == Expr::Kind::kColumn && !IsTimestampLtz(*expr->type)) columns.push_back(expr);
+  if (expr->kind != Expr::Kind::kCall || !std::ranges::contains(kCalls, expr->name)) return;
+  for (const ExprPtr& arg : expr->args) AddNullIntolerant(arg, columns);
+}
+
 class Pusher {
  public:
   explicit Pusher(const Settings& settings) : settings_(settings) {}
@@ -124,8 +158,8 @@ class Pusher {
   }
 
   // Sends conditions, from above or from the join itself, to the sides. Returns those left above.
-  static Conditions SplitAtJoin(const Node& node, Join& join, const Conditions& from_above,
-                                std::vector<Conditions>& below) {
+  Conditions SplitAtJoin(const Node& node, Join& join, const Conditions& from_above,
+                                std::vector<Conditions>& below) const {
     const std::array sides{AvailableColumns(*node.inputs[0]), AvailableColumns(*node.inputs[1])};
     const JoinType type = join.type;
     const bool inner = type == JoinType::kInner || type == JoinType::kSemi;
@@ -147,7 +181,37 @@ class Pusher {
       if (send(condition, {!kept[1], !kept[0]})) continue;
       (type == JoinType::kInner ? join.conditions : above).push_back(condition);
     }
+    if (HasWatermark(node)) {
+      for (const ExprPtr& implied : Implied(node, join, below)) send(implied, {!kept[0], !kept[1]});
+    }
     return above;
+  }
+
+  // What a join's conditions imply for its sides. Spark filters by these too, so the rows that they
+  // exclude must not move the watermark.
+  Conditions Implied(const Node& node, const Join& join, const std::vector<Conditions>& below) const {
+    Conditions known;
+    for (int side = 0; side < 2; ++side) {
+      known.append_range(KnownConditions(*node.inputs[side]));
+      known.append_range(below[side]);
+    }
+    Conditions implied;
+    for (const ExprPtr& condition : join.conditions) {
+      Conditions columns;
+      AddNullIntolerant(condition, columns);
+      for (const ExprPtr& column : columns) {
+        if (column->nullable) implied.push_back(MakeCall("isnotnull", {column}, settings_));
+      }
+      if (condition->name != "=" || condition->args != columns) continue;
+      for (const ExprPtr& other : known) {
+        for (int from = 0; from < 2; ++from) {
+          if (ExprPtr copied = Substitute(other, *columns[from], columns[1 - from])) {
+            implied.push_back(std::move(copied));
+          }
+        }
+      }
+    }
+    return implied;
   }
 
   NodePtr Above(NodePtr node, const Conditions& conditions) const {
