@@ -42,7 +42,7 @@ TEST(TimeZones, AcceptsJavasSpellingsAndNoPaths) {
 }
 
 TEST(NearNames, PutsTheNearestFirst) {
-  EXPECT_EQ(NearNames("contry", {"city", "Country", "count"}), "Country, count, city");
+  EXPECT_EQ(NearNames("contry", {"zone", "Country", "county"}), "Country, county, zone");
 }
 
 TEST(ThreadPool, NestedCallsRunEveryTask) {
