@@ -322,17 +322,13 @@ void ReadArrowStream(const std::string& bytes, ast::LocalData& data) {
   }
 }
 
-std::string WriteArrowStream(const Fields& fields, std::span<const Chunk> chunks) {
+std::string WriteArrowStream(const Fields& fields, const Chunk& rows) {
   const auto schema = arrow::schema(fields);
   const auto out = Unwrap(arrow::io::BufferOutputStream::Create());
   auto options = arrow::ipc::IpcWriteOptions::Defaults();
   options.use_threads = false;
   const auto writer = Unwrap(arrow::ipc::MakeStreamWriter(out, schema, options));
-  for (const Chunk& chunk : chunks) {
-    Check(writer->WriteRecordBatch(*arrow::RecordBatch::Make(schema, chunk.rows, chunk.columns)));
-  }
-  if (chunks.empty())
-    Check(writer->WriteRecordBatch(*Unwrap(arrow::RecordBatch::MakeEmpty(schema))));
+  Check(writer->WriteRecordBatch(*arrow::RecordBatch::Make(schema, rows.rows, rows.columns)));
   Check(writer->Close());
   return Unwrap(out->Finish())->ToString();
 }

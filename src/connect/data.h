@@ -1,7 +1,6 @@
 // Types, literals and rows, between Spark Connect's messages and the engine.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,6 +17,7 @@ void ToProto(const ArrayPtr& array, int64_t row, pb::Expression::Literal& out);
 
 // Appends the rows of an Arrow IPC stream.
 void ReadArrowStream(const std::string& bytes, ast::LocalData& data);
-std::string WriteArrowStream(const Fields& fields, std::span<const Chunk> chunks);
+// A stream of exactly one batch, as the client expects.
+std::string WriteArrowStream(const Fields& fields, const Chunk& rows);
 
 }  // namespace tailrace::connect

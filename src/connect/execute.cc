@@ -17,14 +17,14 @@ void SendRows(BatchResult& result, Operation& operation) {
   operation.Send(std::move(schema));
 
   constexpr int64_t kResponseBytes = 4 << 20;
-  std::vector<Chunk> chunks;
+  BatchResult part{result.fields};
   int64_t bytes = 0;
   int64_t rows = 0;
   int64_t sent = 0;
   const auto send = [&] {
     Response response;
-    response.mutable_arrow_batch()->set_data(
-        WriteArrowStream(result.fields, std::exchange(chunks, {})));
+    response.mutable_arrow_batch()->set_data(WriteArrowStream(part.fields, part.Whole()));
+    part.chunks.clear();
     response.mutable_arrow_batch()->set_row_count(rows - sent);
     response.mutable_arrow_batch()->set_start_offset(std::exchange(sent, rows));
     operation.Send(std::move(response));
@@ -33,7 +33,7 @@ void SendRows(BatchResult& result, Operation& operation) {
   for (Chunk& chunk : result.chunks) {
     for (const ArrayPtr& column : chunk.columns) bytes += arrow::util::TotalBufferSize(*column);
     rows += chunk.rows;
-    chunks.push_back(std::move(chunk));
+    part.chunks.push_back(std::move(chunk));
     if (bytes >= kResponseBytes) send();
   }
   // The client needs one batch even if there is no row.
@@ -92,7 +92,7 @@ void RunSql(Session& session, Translator& translator, const pb::Relation& input,
   const BatchResult result =
       session.Run(*Execute(session, statement, operation.cancelled()), operation.cancelled());
   response.mutable_sql_command_result()->mutable_relation()->mutable_local_relation()->set_data(
-      WriteArrowStream(result.fields, result.chunks));
+      WriteArrowStream(result.fields, result.Whole()));
 }
 
 void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& operation) {

@@ -295,7 +295,8 @@ ByteRows EncodeRows(std::span<const ArrayPtr> columns, int64_t rows, bool as_key
 
 ArrayPtr DecodeColumn(const TypePtr& type, std::span<const char*> cursors) {
   const auto rows = static_cast<int64_t>(cursors.size());
-  const auto data = ArrayData::Make(type, rows, {Unwrap(arrow::AllocateBitmap(rows))}, 0);
+  const auto data = std::make_shared<ArrayData>(type, rows);
+  data->buffers = {Unwrap(arrow::AllocateBitmap(rows))};
   uint8_t* validity = data->buffers[0]->mutable_data();
   std::memset(validity, 0xff, data->buffers[0]->size());
   std::vector<std::pair<int64_t, const char*>> after_nulls;
