@@ -1,0 +1,32 @@
+// JSON as text: the dialect that Spark's reader accepts, and string escapes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/options.h"
+
+namespace tailrace {
+
+// Spark's limit.
+inline constexpr int kMaxJsonDepth = 1000;
+
+struct JsonDialect {
+  explicit JsonDialect(const Options& options);
+
+  bool single_quotes, comments, bare_names, leading_zeros, control_chars, any_escape, non_numeric;
+};
+
+enum class JsonNumber : uint8_t { kInvalid, kInteger, kFraction, kNonNumeric };
+// kNonNumeric is NaN or an infinity.
+JsonNumber ClassifyJsonNumber(std::string_view token);
+
+// Appends the first value of `text` as compact, standard JSON, or returns false if it is malformed.
+// With `respell_numbers`, fractions are spelled as Java's doubles are.
+bool NormalizeJson(std::string_view text, const JsonDialect& dialect, bool respell_numbers,
+                   std::string& out);
+
+// In quotes, with escapes.
+void AppendJsonString(std::string_view text, std::string& out);
+
+}  // namespace tailrace
