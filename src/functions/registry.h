@@ -28,6 +28,10 @@ Functions ConditionalFunctions();
 Functions JsonFunctions();
 Functions MapFunctions();
 Functions ArrayFunctions();
+Functions DatetimeFunctions();
+Functions MathFunctions();
+Functions RegexFunctions();
+Functions StringFunctions();
 Functions StructFunctions();
 
 }  // namespace tailrace
