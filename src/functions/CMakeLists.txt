@@ -1,1 +1,2 @@
-tailrace_folder(functions USES tailrace_formats PkgConfig::pcre2 PkgConfig::utf8proc)
+find_package(OpenSSL REQUIRED)
+tailrace_folder(functions USES tailrace_formats PkgConfig::pcre2 PkgConfig::utf8proc OpenSSL::Crypto)

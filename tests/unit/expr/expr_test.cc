@@ -56,6 +56,7 @@ TEST(Expr, GivesSparksAnswers) {
       {F("round", {As("1.005", "double"), I(2)}), "1.01"},
       {F("bround", {I(125), I(-1)}), "120"},
       {F("upper", {S("straße")}), "STRASSE"},
+      {F("md5", {S("x")}), "9dd4e461268c8034f5c8564e155c67a6"},
       {F("lower", {S("ΟΔΟΣ")}), "οδος"},
       {F("substring", {S("streaming"), I(-12), I(5)}), "st"},
       {F("like", {S("a.b\n"), S("a.%")}), "true"},
@@ -88,6 +89,15 @@ TEST(Expr, ValuesSurviveJsonAndText) {
               Answer(value));
     EXPECT_EQ(Answer(F("=", {As(Answer(time), "timestamp"), time})), "true");
   }
+}
+
+TEST(Expr, UuidsDifferByRowAndRepeatWithTheBatch) {
+  const Evaluator evaluator({F("uuid", {})}, {});
+  const ArrayPtr ids = evaluator.Evaluate({.rows = 2}, {.random_seed = 7}).columns[0];
+  EXPECT_NE(StringAt(*ids, 0), StringAt(*ids, 1));
+  EXPECT_EQ(Answer(F("like", {S(StringAt(*ids, 0)), S("________-____-4___-____-____________")})),
+            "true");
+  EXPECT_TRUE(ids->Equals(evaluator.Evaluate({.rows = 2}, {.random_seed = 7}).columns[0]));
 }
 
 TEST(Expr, GuardsProtectTheRowsThatTheyExclude) {
