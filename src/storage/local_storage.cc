@@ -260,6 +260,12 @@ class Local final : public Storage {
     SyncFolder(ParentOf(path));
   }
 
+  void Rename(const std::string& from, const std::string& to) override {
+    if (!Stat(ParentOf(to))) CreateFolders(ParentOf(to));
+    if (rename(from.c_str(), to.c_str()) != 0) FailIo("move", from);
+    SyncFolder(ParentOf(to));
+  }
+
   void Delete(const std::string& path) override {
     if (unlink(path.c_str()) != 0 && !WasMissing()) FailIo("delete", path);
   }

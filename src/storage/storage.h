@@ -42,6 +42,8 @@ class Storage {
   virtual bool PutIfAbsent(const std::string& path, std::string_view bytes) = 0;
   // Atomic and durable. Replaces the file if it exists.
   virtual void Put(const std::string& path, std::string_view bytes) = 0;
+  // Durable. Gives a file a new, unique name.
+  virtual void Rename(const std::string& from, const std::string& to) = 0;
   // A missing file or folder is no error.
   virtual void Delete(const std::string& path) = 0;
   virtual void DeleteFolder(const std::string& folder) = 0;

@@ -137,6 +137,14 @@ class FaultyStorage final : public Storage, public std::enable_shared_from_this<
     Call(path, [&] { Store(path, bytes, true); });
   }
 
+  void Rename(const std::string& from, const std::string& to) override {
+    Call(from, [&] {
+      auto node = files_.extract(from);
+      if (!node) FailIo(from, "no such file");
+      files_[to] = std::move(node.mapped());
+    });
+  }
+
   void Delete(const std::string& path) override {
     Call(path, [&] { Remove(path); });
   }

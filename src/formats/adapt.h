@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "types/chunk.h"
+
+namespace tailrace {
+
+// Gives a file's column the type that the table declares, which is nullable throughout. Fields of
+// structs match by name and missing ones are null; numbers may widen. Anything else fails, naming
+// `column`.
+ArrayPtr AdaptColumn(const ArrayPtr& array, const TypePtr& type, std::string_view column);
+
+// `fields`, followed by those of `added` that it lacks, also inside structs, arrays and maps. Where
+// types differ, the one in `fields` stays.
+Fields MergeFields(Fields fields, const Fields& added);
+
+}  // namespace tailrace
