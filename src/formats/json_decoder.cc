@@ -1,5 +1,6 @@
 // simdjson reads standard JSON. A record that it rejects is rewritten from Spark's looser dialect
 // and read again, so that leniency costs well-formed records nothing.
+
 #include "formats/json_decoder.h"
 
 #include <absl/container/flat_hash_map.h>
@@ -175,7 +176,7 @@ class JsonDecoder::Impl {
     return Read(value, root_);
   }
 
-  Outcome Read(ondemand::value& value, Target& target) {
+  [[gnu::always_inline]] Outcome Read(ondemand::value& value, Target& target) {
     Text token = value.raw_json_token();
     if (token.empty()) return kBadSyntax;
     if (token[0] == '"') {
@@ -195,7 +196,7 @@ class JsonDecoder::Impl {
     return FromToken(absl::StripTrailingAsciiWhitespace(token), target);
   }
 
-  bool ReadString(ondemand::value& value, Text token, Text& text) {
+  [[gnu::always_inline]] bool ReadString(ondemand::value& value, Text token, Text& text) {
     if (has_escapes_ || token.back() != '"') return !value.get_string(true).get(text);
     text = token.substr(1, token.size() - 2);
     return !value.get_raw_json_string().error();
@@ -237,7 +238,7 @@ class JsonDecoder::Impl {
     return worst;
   }
 
-  bool ReadKey(ondemand::field& field, Text& key) const {
+  [[gnu::always_inline]] bool ReadKey(ondemand::field& field, Text& key) const {
     if (has_escapes_) return !field.unescaped_key(true).get(key);
     key = field.escaped_key();
     return true;
@@ -247,7 +248,7 @@ class JsonDecoder::Impl {
     ondemand::object object;
     if (value.get_object().get(object)) return kBadSyntax;
     Outcome worst = kAppended;
-    for (auto field : object) {
+    for (auto&& field : object) {
       Text key;
       if (field.error() || !ReadKey(field.value_unsafe(), key)) return kBadSyntax;
       map.out->child(0).AppendString(key);
@@ -257,7 +258,7 @@ class JsonDecoder::Impl {
     return worst;
   }
 
-  const Target::Key& Match(Target& parent, size_t position, Text text) {
+  [[gnu::always_inline]] const Target::Key& Match(Target& parent, size_t position, Text text) {
     constexpr size_t kMaxRemembered = 4096;
     position = std::min(position, kMaxRemembered);
     if (position == parent.keys.size()) {
@@ -280,13 +281,13 @@ class JsonDecoder::Impl {
     return key;
   }
 
-  Outcome ReadStruct(ondemand::value& value, Target& parent) {
+  [[gnu::flatten]] Outcome ReadStruct(ondemand::value& value, Target& parent) {
     ondemand::object object;
     if (value.get_object().get(object)) return kBadSyntax;
     const int64_t row = parent.out->rows();
     const int64_t serial = ++objects_;
     size_t position = 0;
-    for (auto field : object) {
+    for (auto&& field : object) {
       Text text;
       if (field.error() || !ReadKey(field.value_unsafe(), text)) return kBadSyntax;
       const Target::Key& key = Match(parent, position++, text);
