@@ -1,19 +1,20 @@
 """The benchmark's PySpark code. The same file runs on Spark and on Tailrace.
 
-It reads requests from standard input, one JSON object a line, and prints each result after MARK.
+It reads requests from the pipe PIPE, one JSON object a line, and prints each result after MARK.
+spark-submit does not pass standard input on.
 """
 
 import json
 import shutil
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+PIPE = "requests"
 MARK = "RESULT "
 EVENTS = "id LONG, user LONG, page STRING, ts TIMESTAMP, amount LONG"
 
@@ -99,9 +100,9 @@ def run_small_batches(spark: SparkSession, name: str, out: Path) -> float:
     return (ended - began) / (last - first)
 
 
-def main() -> None:
+def serve(requests: Iterable[str]) -> None:
     spark = SparkSession.builder.getOrCreate()
-    for line in sys.stdin:
+    for line in requests:
         request = json.loads(line)
         name, out = request["job"], Path(request["out"])
         shutil.rmtree(out, ignore_errors=True)
@@ -115,4 +116,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with open(PIPE) as pipe:
+        serve(pipe)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -14,7 +15,7 @@ import duckdb
 
 import inputs
 import spark_peer
-from jobs import MARK
+from jobs import MARK, PIPE
 
 HERE = Path(__file__).resolve().parent
 TAILRACE = str(HERE.parent / "build" / "bin" / "tailrace")
@@ -45,20 +46,17 @@ class Engine:
     def __init__(self, command: list[str], folder: Path) -> None:
         folder.mkdir()
         self.out, self.log = folder / "out", folder / "log"
+        os.mkfifo(folder / PIPE)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                command,
-                cwd=folder,
-                text=True,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
+                command, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=log
             )
+        self.requests = (folder / PIPE).open("w")
 
     def time(self, job: str, data: Path, conf: dict[str, str]) -> float:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdout
         request = {"job": job, "data": str(data), "out": str(self.out), "conf": conf}
-        print(json.dumps(request), file=self.process.stdin, flush=True)
+        print(json.dumps(request), file=self.requests, flush=True)
         for line in self.process.stdout:
             if line.startswith(MARK):
                 return float(line.removeprefix(MARK))
@@ -74,6 +72,7 @@ class Engine:
         return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
 
     def close(self) -> None:
+        self.requests.close()
         self.process.communicate()
 
 
