@@ -48,6 +48,7 @@ constexpr Shorthand kShorthands[] = {
     {"bigint", 1, 1, CastTo<arrow::int64>},
     {"binary", 1, 1, CastTo<arrow::binary>},
     {"boolean", 1, 1, CastTo<arrow::boolean>},
+    {"btrim", 1, 2, [](Args a, Conf s) { return MakeCall("trim", {a.rbegin(), a.rend()}, s); }},
     {"current_timezone", 0, 0, [](Args, Conf s) { return String(s.zone_name); }},
     {"date", 1, 1, CastTo<arrow::date32>},
     {"decimal", 1, 1, [](Args a, Conf s) { return MakeCast(a[0], arrow::decimal128(10, 0), s); }},
@@ -79,6 +80,10 @@ constexpr Shorthand kShorthands[] = {
     {"try_to_date", 1, 2, CastTo<arrow::date32, true>},
     {"try_to_timestamp", 1, 2, CastTo<TimestampType, true>},
     {"typeof", 1, 1, [](Args a, Conf) { return String(SimpleName(*a[0]->type)); }},
+    {"unix_timestamp", 0, 2,
+     [](Args a, Conf s) {
+       return a.empty() ? MakeCall("unix_seconds", {MakeCall("now", {}, s)}, s) : nullptr;
+     }},
     {"window_time", 1, 1, WindowTime},
     {"zeroifnull", 1, 1, [](Args a, Conf s) { return Coalesce({a[0], Int(0)}, s); }},
 };

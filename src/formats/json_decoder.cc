@@ -221,7 +221,9 @@ class JsonDecoder::Impl {
     if (!NormalizeJson(raw, dialect_, target.id == STRING && !is_file_, scratch_))
       return kBadSyntax;
     if (target.id != STRING) return kMismatch;
-    target.out->AppendString(is_file_ ? raw : scratch_);
+    std::string copy;
+    if (!is_file_) AppendWithSurrogates(scratch_, copy);
+    target.out->AppendString(is_file_ ? raw : copy);
     return kAppended;
   }
 

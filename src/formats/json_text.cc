@@ -1,8 +1,12 @@
 #include "formats/json_text.h"
 
+#include <charconv>
+#include <span>
+
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <simdjson.h>
+#include <utf8proc.h>
 
 #include "types/text.h"
 #include "types/text_scanner.h"
@@ -10,12 +14,21 @@
 namespace tailrace {
 namespace {
 
+constexpr std::string_view kSpecial = "\"\\\b\f\n\r\t";
+constexpr std::string_view kEscapeLetters = "\"\\bfnrt";
+
+// The UTF-16 unit of the \uXXXX that starts `text`, or -1.
+int32_t EscapedUnit(std::string_view text) {
+  uint16_t unit = 0;
+  if (text.size() < 6 || !text.starts_with("\\u")) return -1;
+  return std::from_chars(&text[2], text.data() + 6, unit, 16).ptr == text.data() + 6 ? unit : -1;
+}
+
 void AppendEscaped(char c, std::string& out) {
-  constexpr std::string_view kSpecial = "\"\\\b\f\n\r\t";
   if (static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\') {
     out += c;
   } else if (const size_t found = kSpecial.find(c); found != std::string_view::npos) {
-    out += {'\\', "\"\\bfnrt"[found]};
+    out += {'\\', kEscapeLetters[found]};
   } else {
     out += fmt::format("\\u{:04X}", static_cast<int>(c));
   }
@@ -66,7 +79,7 @@ class Normalizer {
       AppendDouble(value, out_ += quote);
       out_ += quote;
     } else {
-      out_ += token;
+      out_ += respell_ && token == "-0" ? "0" : token;
     }
     return kind != JsonNumber::kInvalid || token == "true" || token == "false" || token == "null";
   }
@@ -83,6 +96,12 @@ class Normalizer {
         const bool valid = simdjson::validate_utf8(bytes);
         out_ += valid ? bytes : "\uFFFD";
         in_.Take(valid ? bytes.size() : 1);
+      } else if (c >= ' ' && c != '"' && c != '\\') {
+        out_ += in_.TakeWhile([&](signed char next) {
+          return next >= ' ' && next != '"' && next != '\\' && next != quote;
+        });
+      } else if (in_.rest().starts_with("\\u")) {
+        if (!UnicodeEscape()) return false;
       } else if (!in_.Accept('\\')) {
         AppendEscaped(in_.Take(1)[0], out_);
       } else if (!Escape()) {
@@ -93,14 +112,27 @@ class Normalizer {
     return true;
   }
 
+  bool UnicodeEscape() {
+    int32_t code = EscapedUnit(in_.rest());
+    if (code < 0) return false;
+    in_.Take(6);
+    if (const int32_t low = EscapedUnit(in_.rest()); code >> 10 == 0x36 && low >> 10 == 0x37) {
+      code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
+      in_.Take(6);
+    }
+    // Half of a surrogate pair has no UTF-8, and Java writes a question mark.
+    if (code >> 11 == 0x1b) code = '?';
+    uint8_t bytes[4];
+    for (const uint8_t byte : std::span(bytes, utf8proc_encode_char(code, bytes))) {
+      AppendEscaped(static_cast<char>(byte), out_);
+    }
+    return true;
+  }
+
   bool Escape() {
     if (in_.done()) return false;
     const char c = in_.rest()[0];
-    if (c == 'u') {
-      const std::string_view digits = in_.rest().substr(1, 4);
-      if (digits.size() < 4 || !std::ranges::all_of(digits, absl::ascii_isxdigit)) return false;
-      out_.append("\\").append(in_.Take(5));
-    } else if (std::string_view("\"\\bfnrt").contains(c)) {
+    if (kEscapeLetters.contains(c)) {
       out_.append("\\").append(in_.Take(1));
     } else if (c == '/' || (c == '\'' && dialect_.single_quotes)) {
       out_ += in_.Take(1);
@@ -181,6 +213,28 @@ void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
   for (const char c : text) AppendEscaped(c, out);
   out += '"';
+}
+
+void AppendWithSurrogates(std::string_view json, std::string& out) {
+  for (TextScanner in(json); !in.done();) {
+    out += in.TakeWhile([](unsigned char c) { return c < 0xf0; });
+    if (in.done()) break;
+    int32_t code = 0;
+    utf8proc_iterate(reinterpret_cast<const uint8_t*>(in.Take(4).data()), 4, &code);
+    out +=
+        fmt::format("\\u{:X}\\u{:X}", 0xd800 + ((code - 0x10000) >> 10), 0xdc00 + (code & 0x3ff));
+  }
+}
+
+void AppendUnescaped(std::string_view text, std::string& out) {
+  for (TextScanner in(text); !in.done();) {
+    out += in.TakeWhile([](char c) { return c != '\\'; });
+    if (in.rest().starts_with("\\u")) {
+      out += static_cast<char>(EscapedUnit(in.Take(6)));
+    } else if (!in.done()) {
+      out += kSpecial[kEscapeLetters.find(in.Take(2)[1])];
+    }
+  }
 }
 
 }  // namespace tailrace

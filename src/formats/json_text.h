@@ -22,11 +22,17 @@ enum class JsonNumber : uint8_t { kInvalid, kInteger, kFraction, kNonNumeric };
 JsonNumber ClassifyJsonNumber(std::string_view token);
 
 // Appends the first value of `text` as compact, standard JSON, or returns false if it is malformed.
+// Equal strings come out with the same escapes.
 // With `respell_numbers`, fractions are spelled as Java's doubles are.
 bool NormalizeJson(std::string_view text, const JsonDialect& dialect, bool respell_numbers,
                    std::string& out);
 
 // In quotes, with escapes.
 void AppendJsonString(std::string_view text, std::string& out);
+// Appends normalized JSON with the characters above U+FFFF as escaped surrogate pairs, as Spark
+// writes a value that it copies.
+void AppendWithSurrogates(std::string_view json, std::string& out);
+// Undoes the escapes of a string, without its quotes, from normalized JSON.
+void AppendUnescaped(std::string_view text, std::string& out);
 
 }  // namespace tailrace

@@ -10,6 +10,7 @@
 
 #include "functions/rows.h"
 #include "types/calendar.h"
+#include "types/parse_interval.h"
 #include "types/text.h"
 #include "types/text_scanner.h"
 #include "types/type_names.h"
@@ -57,6 +58,21 @@ int64_t LastUnitSize(const DataType& interval) {
        "The value '{}' of the type \"STRING\" cannot be cast to \"{}\" because it is malformed. "
        "Correct the value as per the syntax, or change its target type. {}",
        text, SqlName(to), kAdvice);
+}
+
+// An error even without ANSI.
+std::nullopt_t RejectInterval(const Row& row, Text text, IntervalProblem problem) {
+  if (row.mode == ErrorMode::kTry) return std::nullopt;
+  const DataType& to = *row.out.type();
+  if (problem == IntervalProblem::kRange) {
+    Fail(ErrorKind::kIllegalArgument, "INVALID_INTERVAL_FORMAT.INTERVAL_PARSING",
+         "A field of '{:.200}' is out of range for \"{}\".", text, SqlName(to));
+  }
+  Fail(ErrorKind::kIllegalArgument,
+       to.id() == DURATION ? "INVALID_INTERVAL_FORMAT.UNMATCHED_FORMAT_STRING_WITH_NOTICE"
+                           : "INVALID_INTERVAL_FORMAT.UNMATCHED_FORMAT_STRING",
+       "'{:.200}' does not have the fields of \"{}\", as in 'y-m' or 'd h:m:s.n'.", text,
+       SqlName(to));
 }
 
 template <typename T>
@@ -158,6 +174,7 @@ class CastPlanner {
           return OrReject(row, zoned ? ParseTimestamp(text, row.zone) : ParseTimestampNtz(text));
         });
       default:
+        // Bad text gives a null in Spark too, even under ANSI rules.
         return Partial([](Row& row, Text text) {
           const auto value = ParseCalendarInterval(text);
           if (!value || !FitsBits(value->micros, 54)) return row.out.AppendNull();
@@ -326,7 +343,13 @@ class CastPlanner {
         return value - (value % step);
       });
     }
-    if (from_->id() == STRING || from_->id() == DECIMAL128) {
+    if (from_->id() == STRING) {
+      return Partial([units = UnitsOf(*to_)](Row& row, Text text) -> MaybeLong {
+        const auto value = ParseAnsiInterval(text, units);
+        return value ? MaybeLong(*value) : RejectInterval(row, text, value.error());
+      });
+    }
+    if (from_->id() == DECIMAL128) {
       Refuse(fmt::format("casts from {} to {}", SqlName(*from_), SqlName(*to_)));
     }
     if (!IsIntegral(*from_)) return {};

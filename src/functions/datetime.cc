@@ -1,4 +1,4 @@
-// Functions on dates and timestamps.
+// Dates and timestamps to and from text, numbers, other zones and coarser units.
 #include <absl/strings/ascii.h>
 
 #include "functions/arithmetic.h"
@@ -10,24 +10,8 @@
 namespace tailrace {
 namespace {
 
-int32_t Year(Row& /*row*/, Date date) { return static_cast<int32_t>(ToCivil(date.days).year); }
-int32_t Month(Row& /*row*/, Date date) { return ToCivil(date.days).month; }
-int32_t Day(Row& /*row*/, Date date) { return ToCivil(date.days).day; }
-int32_t Quarter(Row& row, Date date) { return (Month(row, date) + 2) / 3; }
-int32_t DayOfWeek(Row& /*row*/, Date date) { return ((Weekday(date.days) + 1) % 7) + 1; }
-
-template <int64_t kUnit, int kPeriod>
-int32_t TimeField(Row& row, AnyTimestamp time) {
-  return static_cast<int32_t>(FloorModulo(ToLocal(time.micros, row.zone), kUnit * kPeriod) / kUnit);
-}
-
-template <int64_t kSign>
-Date AddDays(Row& /*row*/, Date date, int32_t days) {
-  return {date.days + (kSign * days)};
-}
-int32_t DateDiff(Row& /*row*/, Date end, Date start) {
-  return static_cast<int32_t>(end.days - start.days);
-}
+int32_t ToUnixDate(Row& /*row*/, Date date) { return static_cast<int32_t>(date.days); }
+Date FromUnixDate(Row& /*row*/, int32_t days) { return {days}; }
 
 template <int64_t kUnit>
 int64_t ToUnits(Row& /*row*/, Timestamp time) {
@@ -38,6 +22,14 @@ template <int64_t kUnit>
 std::optional<Timestamp> FromUnits(Row& row, int64_t count) {
   if (__builtin_mul_overflow(count, kUnit, &count)) return RejectOverflow(row);
   return Timestamp{count};
+}
+
+// Spark does not drop a fraction here.
+template <int64_t kUnit>
+Kernel FromWholeUnits(Binder& binder) {
+  binder.ExpectArguments(1, 1);
+  if (IsNumeric(*binder.type(0)) && !IsIntegral(*binder.type(0))) binder.FailType(0, "INTEGRAL");
+  return Simple<FromUnits<kUnit>>()(binder);
 }
 
 Kernel TimestampSeconds(Binder& binder) {
@@ -145,22 +137,13 @@ Functions DatetimeFunctions() {
   return {
       {"current_date curdate", OfBatch(Simple<Today>())},
       {"current_timestamp now", OfBatch(Simple<Now>())},
-      {"date_add", Simple<AddDays<1>>()},
       {"date_format", Simple<Format>()},
-      {"date_sub", Simple<AddDays<-1>>()},
+      {"date_from_unix_date", Simple<FromUnixDate>()},
       {"date_trunc", Simple<TruncateTimestamp>()},
-      {"datediff date_diff", Simple<DateDiff>()},
-      {"dayofmonth day", Simple<Day>()},
-      {"dayofweek", Simple<DayOfWeek>()},
       {"from_unixtime", Simple<FormatSeconds>({StringConstant("yyyy-MM-dd HH:mm:ss")})},
       {"from_utc_timestamp", Simple<FromUtc>()},
-      {"hour", Simple<TimeField<kMicrosPerHour, 24>>()},
-      {"minute", Simple<TimeField<kMicrosPerMinute, 60>>()},
-      {"month", Simple<Month>()},
-      {"quarter", Simple<Quarter>()},
-      {"second", Simple<TimeField<kMicrosPerSecond, 60>>()},
-      {"timestamp_micros", Simple<FromUnits<1>>()},
-      {"timestamp_millis", Simple<FromUnits<kMicrosPerMilli>>()},
+      {"timestamp_micros", FromWholeUnits<1>},
+      {"timestamp_millis", FromWholeUnits<kMicrosPerMilli>},
       {"timestamp_seconds", TimestampSeconds},
       {"to_date", ParseAs(arrow::date32())},
       {"to_timestamp to_timestamp_ltz", ParseAs(TimestampType())},
@@ -169,11 +152,11 @@ Functions DatetimeFunctions() {
       {"trunc", Simple<TruncateDate>()},
       {"try_to_date", Try(ParseAs(arrow::date32()))},
       {"try_to_timestamp", Try(ParseAs(TimestampType()))},
+      {"unix_date", Simple<ToUnixDate>()},
       {"unix_micros", Simple<ToUnits<1>>()},
       {"unix_millis", Simple<ToUnits<kMicrosPerMilli>>()},
       {"unix_seconds", Simple<ToUnits<kMicrosPerSecond>>()},
       {"unix_timestamp to_unix_timestamp", ParseAs(arrow::int64())},
-      {"year", Simple<Year>()},
   };
 }
 

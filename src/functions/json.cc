@@ -1,4 +1,4 @@
-// from_json and to_json.
+// from_json, to_json and get_json_object.
 #include <mutex>
 
 #include <absl/strings/ascii.h>
@@ -7,6 +7,8 @@
 
 #include "formats/json_decoder.h"
 #include "formats/json_encoder.h"
+#include "formats/json_path.h"
+#include "functions/compiled.h"
 #include "functions/elements.h"
 #include "functions/registry.h"
 #include "types/ddl.h"
@@ -132,11 +134,17 @@ Kernel ToJson(Binder& binder) {
                  });
 }
 
+std::optional<Text> GetJsonObject(Row& row, Text json, Text path) {
+  if (!Compiled<JsonPath>(path).Extract(json, row.text)) return std::nullopt;
+  return row.text;
+}
+
 }  // namespace
 
 Functions JsonFunctions() {
   return {
       {"from_json", FromJson},
+      {"get_json_object", Simple<GetJsonObject>()},
       {"to_json", ToJson},
   };
 }

@@ -4,6 +4,7 @@
 
 #include "functions/elements.h"
 #include "functions/registry.h"
+#include "functions/split.h"
 #include "types/coercion.h"
 #include "types/compare.h"
 #include "types/text.h"
@@ -43,14 +44,18 @@ void AppendMap(Row& row, Entries entries, bool last_wins) {
   row.out.EndList();
 }
 
+bool LastKeyWins(const Binder& binder) {
+  return absl::EqualsIgnoreCase(binder.settings.conf.Get("spark.sql.mapKeyDedupPolicy", ""),
+                                "LAST_WIN");
+}
+
 // `collect` returns false for a null map.
 Kernel BuildMap(const Binder& binder, const TypePtr& type, int strict,
                 bool (*collect)(Row&, Entries&)) {
   if (!IsOrderable(*type->field(0)->type()->field(0)->type())) {
     binder.FailTypes("INVALID_MAP_KEY_TYPE", "the key of a map cannot contain a map");
   }
-  const bool last_wins = absl::EqualsIgnoreCase(
-      binder.settings.conf.Get("spark.sql.mapKeyDedupPolicy", ""), "LAST_WIN");
+  const bool last_wins = LastKeyWins(binder);
   return EachRow(binder, type, strict, [=](Row& row) {
     Entries entries;
     collect(row, entries) ? AppendMap(row, std::move(entries), last_wins) : row.out.AppendNull();
@@ -111,6 +116,29 @@ Kernel MapFromEntries(Binder& binder) {
                   });
 }
 
+Kernel StringToMap(Binder& binder) {
+  binder.ExpectArguments(1, 3);
+  if (binder.size() == 1) binder.AddArgument(StringConstant(","));
+  if (binder.size() == 2) binder.AddArgument(StringConstant(":"));
+  for (const int arg : {0, 1, 2}) binder.Coerce(arg, arrow::utf8());
+  return Rows(binder, MapType(arrow::utf8(), arrow::utf8()),
+              [last_wins = LastKeyWins(binder)](Row& row, Text text, Text between, Text within) {
+                std::vector<Text> pairs;
+                SplitByPattern(text, between, -1, [&](Text pair) { pairs.push_back(pair); });
+                ColumnBuilder halves(arrow::utf8());
+                for (const Text pair : pairs) {
+                  SplitByPattern(pair, within, 2, [&](Text half) { halves.AppendString(half); });
+                  if (halves.rows() % 2 == 1) halves.AppendNull();
+                }
+                const ArrayPtr strings = halves.Finish();
+                Entries entries;
+                for (int64_t i = 0; i < strings->length(); ++i) {
+                  (i % 2 == 0 ? entries.keys : entries.values).push_back({strings.get(), i});
+                }
+                AppendMap(row, std::move(entries), last_wins);
+              });
+}
+
 // An array that shares the map's buffers: its keys (0), its values (1) or its entries (-1).
 Bind MapPart(int part) {
   return [part](Binder& binder) {
@@ -168,6 +196,7 @@ Functions MapFunctions() {
       {"map_from_entries", MapFromEntries},
       {"map_keys", MapPart(0)},
       {"map_values", MapPart(1)},
+      {"str_to_map", StringToMap},
   };
 }
 

@@ -1,5 +1,6 @@
 // Rounding and the functions of real numbers.
 #include <cmath>
+#include <numbers>
 
 #include <arrow/type_traits.h>
 
@@ -10,14 +11,45 @@
 namespace tailrace {
 namespace {
 
-template <double (*kFunction)(double)>
-double Real(Row& /*row*/, double value) {
-  return kFunction(value);
+Bind Real(double (*function)(double)) {
+  return [function](Binder& binder) {
+    binder.ExpectArguments(1, 1);
+    binder.Coerce(0, arrow::float64());
+    return Rows(binder, arrow::float64(), [function](Row&, double x) { return function(x); });
+  };
 }
 
-template <double (*kFunction)(double)>
-std::optional<double> Logarithm(Row& /*row*/, double value) {
-  return value <= 0 ? std::nullopt : std::optional(kFunction(value));
+// Null at and below `asymptote`.
+Bind Logarithm(double (*function)(double), double asymptote = 0) {
+  return [=](Binder& binder) {
+    binder.ExpectArguments(1, 1);
+    binder.Coerce(0, arrow::float64());
+    return Rows(binder, arrow::float64(), [=](Row&, double x) {
+      return x <= asymptote ? std::nullopt : std::optional(function(x));
+    });
+  };
+}
+
+std::optional<double> LogarithmToBase(Row& /*row*/, double base, double x) {
+  return base <= 0 || x <= 0 ? std::nullopt : std::optional(std::log(x) / std::log(base));
+}
+
+Kernel Log(Binder& binder) {
+  return (binder.size() == 1 ? Logarithm(::log) : Simple<LogarithmToBase>())(binder);
+}
+
+// Adding zero takes the sign off a negative zero.
+double Atan2(Row& /*row*/, double y, double x) { return std::atan2(y + 0.0, x + 0.0); }
+double Hypot(Row& /*row*/, double x, double y) { return std::hypot(x, y); }
+// The C library's double version misses exact cubes, such as 27.
+double CubeRoot(double x) { return static_cast<double>(cbrtl(x)); }
+double Sign(double x) { return x == 0 || std::isnan(x) ? x : std::copysign(1, x); }
+
+Bind Constant(double value) {
+  return [value](Binder& binder) {
+    binder.ExpectArguments(0, 0);
+    return ConstantKernel(DoubleConstant(value));
+  };
 }
 
 double Power(Row& /*row*/, double base, double exponent) {
@@ -25,10 +57,18 @@ double Power(Row& /*row*/, double base, double exponent) {
   return std::abs(base) == 1 && !std::isfinite(exponent) ? NAN : std::pow(base, exponent);
 }
 
+// The decimal that floor and ceil work in when they are given a scale.
+TypePtr DecimalFor(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::FLOAT) return DecimalType({14, 7});
+  if (type.id() == arrow::Type::DOUBLE) return DecimalType({30, 15});
+  return DecimalType(IsNumeric(type) ? ShapeOf(type) : DecimalShape{kMaxDecimalPrecision, 18});
+}
+
 Bind Round(Rounding rounding) {
   return [rounding](Binder& binder) {
-    const bool to_whole = rounding >= Rounding::kFloor;
-    binder.ExpectArguments(1, to_whole ? 1 : 2);
+    binder.ExpectArguments(1, 2);
+    const bool to_whole = rounding >= Rounding::kFloor && binder.size() == 1;
+    if (rounding >= Rounding::kFloor && !to_whole) binder.Coerce(0, DecimalFor(*binder.type(0)));
     binder.CoerceToNumber(0);
     if (binder.size() == 1) binder.AddArgument(IntConstant(0));
     binder.Coerce(1, arrow::int32());
@@ -78,11 +118,43 @@ Bind Round(Rounding rounding) {
 
 Functions MathFunctions() {
   return {
-      {"bround", Round(Rounding::kHalfEven)}, {"ceil ceiling", Round(Rounding::kCeiling)},
-      {"exp", Simple<Real<::exp>>()},         {"floor", Round(Rounding::kFloor)},
-      {"ln", Simple<Logarithm<::log>>()},     {"log10", Simple<Logarithm<::log10>>()},
-      {"log2", Simple<Logarithm<::log2>>()},  {"power pow", Simple<Power>()},
-      {"round", Round(Rounding::kHalfUp)},    {"sqrt", Simple<Real<::sqrt>>()},
+      {"acos", Real(::acos)},
+      {"acosh", Real(::acosh)},
+      {"asin", Real(::asin)},
+      {"asinh", Real(::asinh)},
+      {"atan", Real(::atan)},
+      {"atan2", Simple<Atan2>()},
+      {"atanh", Real(::atanh)},
+      {"bround", Round(Rounding::kHalfEven)},
+      {"cbrt", Real(CubeRoot)},
+      {"ceil ceiling", Round(Rounding::kCeiling)},
+      {"cos", Real(::cos)},
+      {"cosh", Real(::cosh)},
+      {"cot", Real([](double x) { return 1 / std::tan(x); })},
+      {"csc", Real([](double x) { return 1 / std::sin(x); })},
+      {"degrees", Real([](double x) { return x * (180 / std::numbers::pi); })},
+      {"e", Constant(std::numbers::e)},
+      {"exp", Real(::exp)},
+      {"expm1", Real(::expm1)},
+      {"floor", Round(Rounding::kFloor)},
+      {"hypot", Simple<Hypot>()},
+      {"ln", Logarithm(::log)},
+      {"log", Log},
+      {"log10", Logarithm(::log10)},
+      {"log1p", Logarithm(::log1p, -1)},
+      {"log2", Logarithm([](double x) { return std::log(x) / std::numbers::ln2; })},
+      {"pi", Constant(std::numbers::pi)},
+      {"power pow", Simple<Power>()},
+      {"radians", Real([](double x) { return x * (std::numbers::pi / 180); })},
+      {"rint", Real(::rint)},
+      {"round", Round(Rounding::kHalfUp)},
+      {"sec", Real([](double x) { return 1 / std::cos(x); })},
+      {"signum sign", Real(Sign)},
+      {"sin", Real(::sin)},
+      {"sinh", Real(::sinh)},
+      {"sqrt", Real(::sqrt)},
+      {"tan", Real(::tan)},
+      {"tanh", Real(::tanh)},
   };
 }
 

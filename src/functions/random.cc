@@ -11,10 +11,17 @@ namespace {
 
 Bind Random(const TypePtr& type, void (*draw)(std::mt19937_64&, ColumnBuilder&)) {
   return [=](Binder& binder) {
-    // PySpark always sends a seed. It changes the values, which are not Spark's for that seed.
     binder.ExpectArguments(0, 1);
-    if (binder.size() == 0) binder.AddArgument(IntConstant(0));
-    binder.Coerce(0, arrow::int64());
+    // PySpark's unseeded calls carry 63 random bits as their seed. A smaller seed is the user's,
+    // who expects Spark's sequence, which depends on how Spark would partition the rows.
+    if (binder.size() == 1) {
+      const ArrayPtr seed = binder.id(0) == arrow::Type::INT64 ? binder.Constant(0) : nullptr;
+      if (!seed || seed->IsNull(0) || IntegerAt(*seed, 0) <= INT32_MAX) {
+        Refuse(fmt::format("`{}` with a seed", binder.name));
+      }
+    } else {
+      binder.AddArgument(IntegerConstant(INT64_MAX, arrow::int64()));
+    }
     return Kernel{.type = type,
                   .nullable = false,
                   .run =
@@ -35,6 +42,10 @@ void DrawUniform(std::mt19937_64& generator, ColumnBuilder& out) {
   out.Append(static_cast<double>(generator() >> 11) * 0x1p-53);
 }
 
+void DrawNormal(std::mt19937_64& generator, ColumnBuilder& out) {
+  out.Append(std::normal_distribution<double>()(generator));
+}
+
 void DrawUuid(std::mt19937_64& generator, ColumnBuilder& out) {
   std::string text = fmt::format("{:016x}", generator());
   text += fmt::format("{:016x}", (generator() >> 2) | (uint64_t{1} << 63));
@@ -48,6 +59,7 @@ void DrawUuid(std::mt19937_64& generator, ColumnBuilder& out) {
 Functions RandomFunctions() {
   return {
       {"rand random", Random(arrow::float64(), DrawUniform)},
+      {"randn", Random(arrow::float64(), DrawNormal)},
       {"uuid", Random(arrow::utf8(), DrawUuid)},
   };
 }

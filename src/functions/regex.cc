@@ -6,6 +6,7 @@
 #include "functions/compiled.h"
 #include "functions/registry.h"
 #include "functions/rows.h"
+#include "functions/split.h"
 #include "functions/utf8.h"
 
 namespace tailrace {
@@ -146,8 +147,16 @@ void AppendReplacement(const Regex& regex, Text replacement, std::string& out) {
   }
 }
 
-Text Replace(Row& row, Text text, Text pattern, Text replacement) {
+Text Replace(Row& row, Text text, Text pattern, Text replacement, int32_t position) {
+  if (position < 1) {
+    FailAnalysis("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE",
+                 "The position of `regexp_replace` must be positive.");
+  }
   Regex& regex = Compiled<Regex>(pattern);
+  // Spark matches as if the text began at the position.
+  row.text = FirstCharacters(text, position - 1);
+  text.remove_prefix(row.text.size());
+  if (position > 1 && text.empty()) return row.text;
   size_t copied = 0;
   for (bool found = regex.Find(text); found; found = regex.FindNext()) {
     AppendReplacement(regex, replacement, row.text += text.substr(copied, regex.begin() - copied));
@@ -158,19 +167,23 @@ Text Replace(Row& row, Text text, Text pattern, Text replacement) {
 }
 
 void Split(Row& row, Text text, Text pattern, int32_t limit) {
-  Regex& regex = Compiled<Regex>(pattern);
-  size_t start = 0;
-  for (bool found = regex.Find(text); found && limit != 1; found = regex.FindNext()) {
-    if (regex.end() == 0 || (pattern.empty() && regex.end() == text.size())) continue;
-    row.out.child(0).AppendString(text.substr(start, regex.begin() - start));
-    start = regex.end();
-    if (limit > 0) --limit;
-  }
-  row.out.child(0).AppendString(text.substr(start));
+  SplitByPattern(text, pattern, limit, [&](Text piece) { row.out.child(0).AppendString(piece); });
   row.out.EndList();
 }
 
 }  // namespace
+
+void SplitByPattern(Text text, Text pattern, int32_t limit, const std::function<void(Text)>& take) {
+  Regex& regex = Compiled<Regex>(pattern);
+  size_t start = 0;
+  for (bool found = regex.Find(text); found && limit != 1; found = regex.FindNext()) {
+    if (regex.end() == 0 || (pattern.empty() && regex.end() == text.size())) continue;
+    take(text.substr(start, regex.begin() - start));
+    start = regex.end();
+    if (limit > 0) --limit;
+  }
+  take(text.substr(start));
+}
 
 Functions RegexFunctions() {
   return {
@@ -178,7 +191,7 @@ Functions RegexFunctions() {
       {"like", Simple<Like<false>>({StringConstant("\\")})},
       {"regexp_extract", Simple<Extract>({IntConstant(1)})},
       {"regexp_extract_all", Simple<ExtractAll>({IntConstant(1)}, ArrayType(arrow::utf8()))},
-      {"regexp_replace", Simple<Replace>()},
+      {"regexp_replace", Simple<Replace>({IntConstant(1)})},
       {"rlike regexp regexp_like", Simple<Matches>()},
       {"split", Simple<Split>({IntConstant(-1)}, ArrayType(arrow::utf8(), false))},
   };

@@ -12,9 +12,10 @@ const absl::flat_hash_map<std::string_view, Function>& Registry() {
   static const auto kRegistry = [] {
     absl::flat_hash_map<std::string_view, Function> registry;
     for (const auto family :
-         {ArithmeticFunctions, ArrayFunctions, ComparisonFunctions, ConditionalFunctions,
-          DatetimeFunctions, JsonFunctions, DigestFunctions, MathFunctions, RandomFunctions,
-          RegexFunctions, StringFunctions, MapFunctions, StructFunctions}) {
+         {ArithmeticFunctions, ArrayFunctions, BitwiseFunctions, ComparisonFunctions,
+          ConditionalFunctions, DatetimeFunctions, DatetimeFieldFunctions, DatetimeStepFunctions,
+          EncodingFunctions, HashFunctions, JsonFunctions, DigestFunctions, MathFunctions,
+          RandomFunctions, RegexFunctions, StringFunctions, MapFunctions, StructFunctions}) {
       for (const Function& function : family()) {
         for (const std::string_view name : absl::StrSplit(function.names, ' ')) {
           TAILRACE_CHECK(registry.emplace(name, function).second);

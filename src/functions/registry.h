@@ -23,13 +23,18 @@ std::vector<std::string_view> RegisteredFunctionNames();
 
 // The families, one to a file.
 Functions ArithmeticFunctions();
+Functions BitwiseFunctions();
 Functions ComparisonFunctions();
 Functions ConditionalFunctions();
 Functions JsonFunctions();
 Functions MapFunctions();
 Functions ArrayFunctions();
 Functions DatetimeFunctions();
+Functions DatetimeFieldFunctions();
+Functions DatetimeStepFunctions();
 Functions DigestFunctions();
+Functions EncodingFunctions();
+Functions HashFunctions();
 Functions MathFunctions();
 Functions RandomFunctions();
 Functions RegexFunctions();

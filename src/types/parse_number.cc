@@ -27,6 +27,9 @@ std::optional<T> ParseFloating(std::string_view text) {
   if (text.empty()) return std::nullopt;
   T value = 0;
   if (absl::ascii_isdigit(text[0]) || text[0] == '.') {
+    // Java takes a hexadecimal number only with its exponent.
+    if (absl::StartsWithIgnoreCase(text, "0x") && !absl::StrContainsIgnoreCase(text, 'p'))
+      return {};
     const auto [end, error] = absl::from_chars(text.begin(), text.end(), value);
     if (error == std::errc::invalid_argument) return std::nullopt;
     if (end != text.end() && !IsAnyOf({end, text.end()}, {"d", "f"})) return std::nullopt;
