@@ -62,8 +62,24 @@ TEST(Expr, GivesSparksAnswers) {
       {F("like", {S("a.b\n"), S("a.%")}), "true"},
       {F("split", {S("a,,c,"), S(",")}), "[a, , c, ]"},
       {F("regexp_replace", {S("k=v"), S("(.)=(.)"), S("$2:$1")}), "v:k"},
+      {F("regexp_replace", {S("abab"), S("^a"), S("x"), I(3)}), "abxb"},
       {F("to_timestamp", {S("20240305 1:30 PM"), S("yyyyMMdd h:mm a")}), "2024-03-05 13:30:00"},
       {F("date_trunc", {S("WEEK"), S("2024-02-29 13:05:09")}), "2024-02-26 00:00:00"},
+      {F("floor", {As("1.256", "double"), I(1)}), "1.2"},
+      {F(">>>", {As("-8", "tinyint"), I(1)}), "2147483644"},
+      {F("hash", {S("x"), MakeLiteral(NullArray(arrow::null(), 1))}), "-80340190"},
+      {F("initcap", {S("ßa éÉ")}), "Ssa Éé"},
+      {F("btrim", {S("éaéé"), S("é")}), "a"},
+      {F("decode", {F("unhex", {S("FFFE6100")}), S("utf-16")}), "a"},
+      {F("decode", {F("unhex", {S("FF")}), S("UTF-8")}), "MALFORMED_CHARACTER_CODING"},
+      {F("extract", {S("MINUTE"), As("-1 02:03", "interval day to minute")}), "-3"},
+      {F("timestampdiff", {S("MONTH"), S("2020-02-01 10:00"), S("2020-01-01 11:00")}), "0"},
+      {F("timestampdiff", {S("MONTH"), S("2020-01-31 10:00"), S("2020-03-01 09:00")}), "0"},
+      {F("cbrt", {I(27)}), "3.0"},
+      {As("bad", "interval"), "null"},
+      {F("get_json_object", {S("[[1,2],[3],4]"), S("$[*][*]")}), "[1,2,3,4]"},
+      {F("get_json_object", {S(R"({"a,":["]\""],"b":"\u00e9\n"})"), S("$.b")}), "é\n"},
+      {Json(R"({"a":["\u00e9😀"]})", "a STRING"), R"({["é\uD83D\uDE00"]})"},
       {Json(R"({"b":"y","a":2,"z":[1,{}]} tail)", "a INT, b STRING"), "{2, y}"},
       {Json(R"({"a":4,})", "a INT"), "{null}"},
       {Json(R"({"a":1,"a":2})", "a INT"), "{2}"},
@@ -89,6 +105,35 @@ TEST(Expr, ValuesSurviveJsonAndText) {
               Answer(value));
     EXPECT_EQ(Answer(F("=", {As(Answer(time), "timestamp"), time})), "true");
   }
+}
+
+TEST(Expr, TextSurvivesEncodingsAndJsonPaths) {
+  constexpr std::string_view kPieces[] = {"a", "\"", "\\", "\n", "\x01", ",", "}", "é", "€", "😀"};
+  std::mt19937 random(3);
+  for (int size = 0; size < 100; ++size) {
+    std::string text;
+    for (int i = 0; i < size; ++i) text += kPieces[random() % std::size(kPieces)];
+    const ExprPtr value = S(text);
+    EXPECT_EQ(Answer(F("unbase64", {F("base64", {value})})), text);
+    EXPECT_EQ(Answer(F("unhex", {F("hex", {value})})), text);
+    for (const char* charset : {"UTF-8", "UTF-16", "UTF-16LE", "UTF-32"}) {
+      EXPECT_EQ(Answer(F("decode", {F("encode", {value, S(charset)}), S(charset)})), text);
+    }
+    const ExprPtr json =
+        F("to_json", {F("named_struct", {S("a"), value, S("b"), F("array", {value, value})})});
+    EXPECT_EQ(Answer(F("get_json_object", {json, S("$.b[1]")})), text);
+  }
+}
+
+TEST(Expr, CountsOfUnitsMustBeWhole) {
+  EXPECT_THROW(F("timestamp_millis", {As("1.5", "double")}), Error);
+  EXPECT_THROW(F("date_add", {S("2020-01-01"), As("1.5", "decimal(2,1)")}), Error);
+}
+
+TEST(Expr, OnlyTheClientsOwnSeedsAreAccepted) {
+  EXPECT_THROW(F("rand", {I(42)}), Error);
+  EXPECT_THROW(F("randn", {As("42", "bigint")}), Error);
+  EXPECT_EQ(F("rand", {As("4611686018427387904", "bigint")})->type, arrow::float64());
 }
 
 TEST(Expr, UuidsDifferByRowAndRepeatWithTheBatch) {
