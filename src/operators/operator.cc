@@ -32,12 +32,6 @@ std::optional<int64_t> Operator::InputWatermark(int64_t query_watermark) const {
   return least;
 }
 
-Chunk SelectColumns(const Chunk& chunk, std::span<const int> positions) {
-  Chunk selected{.rows = chunk.rows};
-  for (const int position : positions) selected.columns.push_back(chunk.columns[position]);
-  return selected;
-}
-
 Chunk KeepRows(const Chunk& chunk, std::span<const int32_t> rows) {
   return std::ssize(rows) == chunk.rows ? chunk : Take(chunk, rows);
 }

@@ -81,8 +81,6 @@ class Operator {
   std::vector<OperatorPtr> inputs;
 };
 
-// Some of a chunk's columns, in any order.
-Chunk SelectColumns(const Chunk& chunk, std::span<const int> positions);
 // Take, at no cost if `rows`, which must be rising, are all of them.
 Chunk KeepRows(const Chunk& chunk, std::span<const int32_t> rows);
 

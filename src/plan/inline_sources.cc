@@ -42,10 +42,7 @@ class InlineSource : public Source {
             const std::function<void(Chunk)>& emit) const override {
     const int64_t last = std::stoll(split.substr(split.find(' ')));
     for (int64_t index = std::stoll(split); index < last; ++index) {
-      const Chunk whole = make_(index);
-      Chunk chunk{.rows = whole.rows};
-      for (const int column : request.columns) chunk.columns.push_back(whole.columns[column]);
-      emit(std::move(chunk));
+      emit(SelectColumns(make_(index), request.columns));
     }
   }
 

@@ -67,6 +67,8 @@ struct WriteSpec {
   Options options;
   std::optional<OutputMode> output_mode;  // Absent for a batch write.
   SaveMode save_mode = SaveMode::kErrorIfExists;
+  // True if the fields were declared by the user, so that NOT NULL is a constraint.
+  bool keeps_not_null = false;
 };
 
 }  // namespace tailrace

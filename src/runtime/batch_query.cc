@@ -11,11 +11,7 @@
 
 namespace tailrace {
 
-Chunk BatchResult::Whole() const {
-  std::vector<TypePtr> types;
-  for (const FieldPtr& field : fields) types.push_back(field->type());
-  return Concatenate(chunks, types);
-}
+Chunk BatchResult::Whole() const { return Concatenate(chunks, TypesOf(fields)); }
 
 void RequireBatch(const plan::Query& query) {
   if (query.root->streaming) {

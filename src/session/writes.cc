@@ -250,6 +250,7 @@ void CreateTable(Session& session, const ast::Name& table, WriteSpec spec) {
   if (!destination.exists() && own.fields.empty()) {
     own.fields = names.Open({own.format, {own.path}, std::nullopt, own.options})->fields();
   }
+  own.keeps_not_null = true;
   destination.CreateIfNew();
 }
 

@@ -164,6 +164,18 @@ Chunk Take(const Chunk& chunk, Rows rows) {
   return taken;
 }
 
+Chunk SelectColumns(const Chunk& chunk, std::span<const int> positions) {
+  Chunk selected{.rows = chunk.rows};
+  for (const int position : positions) selected.columns.push_back(chunk.columns[position]);
+  return selected;
+}
+
+std::vector<TypePtr> TypesOf(const Fields& fields) {
+  std::vector<TypePtr> types;
+  for (const FieldPtr& field : fields) types.push_back(field->type());
+  return types;
+}
+
 Chunk Slice(const Chunk& chunk, int64_t offset, int64_t rows) {
   rows = std::min(rows, chunk.rows - offset);
   if (rows == chunk.rows) return chunk;

@@ -25,6 +25,9 @@ struct Chunk {
 // A row number of -1 gives a null.
 ArrayPtr Take(const ArrayPtr& array, std::span<const int32_t> rows);
 Chunk Take(const Chunk& chunk, std::span<const int32_t> rows);
+// Some of a chunk's columns, in any order.
+Chunk SelectColumns(const Chunk& chunk, std::span<const int> positions);
+std::vector<TypePtr> TypesOf(const Fields& fields);
 Chunk Slice(const Chunk& chunk, int64_t offset, int64_t rows);
 // An empty list gives empty columns of the given types.
 Chunk Concatenate(std::span<const Chunk> chunks, std::span<const TypePtr> types);

@@ -67,6 +67,12 @@ class FaultyStorage final : public Storage, public std::enable_shared_from_this<
     ++boot_;
   }
 
+  // As a store with no locks behaves.
+  void ReleaseLocks() {
+    const std::scoped_lock lock(mutex_);
+    locks_.clear();
+  }
+
   int64_t calls() {
     const std::scoped_lock lock(mutex_);
     return calls_;

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/memory_budget.h"
+#include "connectors/file/file_scan.h"
+#include "formats/file_writer.h"
+#include "plan/sink.h"
+
+namespace tailrace {
+
+struct WrittenFile {
+  std::string path;  // Relative to the layout's folder.
+  PartitionValues partition;
+  int64_t size = 0;
+  int64_t rows = 0;
+  std::vector<ColumnBounds> bounds;
+};
+
+// How a table's rows become files.
+struct DataLayout {
+  // Fails if the partition columns do not suit the fields. `encode` is given the other fields.
+  DataLayout(Location folder, const Fields& fields, const std::vector<std::string>& partition_by,
+             const std::function<FileEncoding(const Fields&)>& encode);
+
+  Location folder;
+  std::vector<std::string> partition_by;  // Spelled as in the fields.
+  std::vector<int> partition_columns;
+  std::vector<int> data_columns;
+  std::vector<TypePtr> data_types;
+  FileEncoding encoding;
+  // For timestamps in partition values; absent to write them as ISO text in UTC.
+  std::optional<absl::TimeZone> zone;
+  // One line of a writer's result.
+  std::function<std::string(const WrittenFile&)> describe;
+};
+
+// Writes rows into their partitions' folders, in files with unique names. It stays within the
+// memory budget and a fixed number of open files. `layout` must outlive it.
+std::unique_ptr<SinkWriter> NewDataWriter(const DataLayout& layout, int worker,
+                                          MemoryBudget& budget);
+
+// The lines of all writers' results.
+std::vector<std::string> ResultLines(const std::vector<std::string>& results);
+
+// For publishing, which can come long after writing.
+void RequireStagedFile(const Location& file);
+
+}  // namespace tailrace
