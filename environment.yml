@@ -30,7 +30,9 @@ dependencies:
   - spdlog=1.17
   - nlohmann_json=3.12
   - mimalloc=3.2
-  - zstd=1.5
+  - fmt=12
+  - libiconv=1
+  - openssl=3
   # Tests
   - gtest=1.17
   - rapidcheck=2023.4.13

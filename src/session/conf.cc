@@ -22,7 +22,6 @@ const Options& FixedValues() {
       {"spark.sql.function.concatBinaryAsString", "false"},
       {"spark.sql.groupByAliases", "true"},
       {"spark.sql.groupByOrdinal", "true"},
-      {"spark.sql.mapKeyDedupPolicy", "EXCEPTION"},
       {"spark.sql.orderByOrdinal", "true"},
       {"spark.sql.parquet.binaryAsString", "false"},
       {"spark.sql.parser.escapedStringLiterals", "false"},

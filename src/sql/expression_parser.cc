@@ -181,6 +181,8 @@ ExprPtr ExpressionParser::Unary() {
       value = MakeExpr(ast::Cast{value, tokens_.Type()});
     } else if (tokens_.Is("->")) {
       Refuse("lambda functions");
+    } else if (tokens_.Is("COLLATE") && tokens_.IsName(1)) {
+      Refuse("collations");
     } else {
       return value;
     }
