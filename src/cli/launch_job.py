@@ -34,6 +34,7 @@ def redirect_sessions() -> None:
     remote = os.environ["SPARK_REMOTE"]
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
     setattr(SparkSession.Builder, "getOrCreate", get_or_create)  # noqa: B010
+    setattr(SparkSession.Builder, "_validate_startup_urls", lambda _: None)  # noqa: B010
     setattr(RemoteSession, "sparkContext", DriverContext())  # noqa: B010
 
 

@@ -57,7 +57,10 @@ def test_rejected_rows_are_counted_and_stored_once(feed, tmp_path, sink):
     )
     metrics = ("numLateRows", "numNullEventTimeRows", "numMalformedRows")
     assert [total(query, metric) for metric in metrics] == [2, 1, 1]
-    assert sum(p.stateOperators[0].numRowsDroppedByWatermark for p in query.recentProgress) == 1
+    assert (
+        sum(op.numRowsDroppedByWatermark for p in query.recentProgress for op in p.stateOperators)
+        == 1
+    )
     query.stop()
     start().processAllAvailable()
 

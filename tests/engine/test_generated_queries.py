@@ -22,6 +22,8 @@ def test_the_engine_follows_the_model(tmp_path, first_seed, flags):
             case = streaming.Case(**generator.case(f"seed_{seed}"))
             got = streaming.execute(case, server.remote, 60)["steps"]
             for step, (rows, watermark) in zip(got, generator.model(), strict=True):
+                if case.sink_kind() == "observe":  # Its rows come as JSON, in milliseconds.
+                    rows = [[k, ts.replace(" ", "T")[:-3] + "Z", v] for k, ts, v in rows]
                 assert step.get("rows") == sorted(rows, key=repr), (case, step)
                 seen = datetime.fromisoformat(step["watermark"]).replace(tzinfo=None)
                 assert seen == watermark, case

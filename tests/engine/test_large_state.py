@@ -63,7 +63,7 @@ def read(spark, folder):
 
 
 def assert_same(got, expected):
-    assert duckdb.sql(f"SELECT count(*) FROM ({expected})").fetchone()[0] > 10_000
+    assert duckdb.sql(f"SELECT count(*) FROM ({expected})").fetchall()[0][0] > 10_000
     for a, b in ((got, expected), (expected, got)):
         assert duckdb.sql(f"({a}) EXCEPT ALL ({b}) LIMIT 5").fetchall() == []
 
@@ -96,7 +96,7 @@ def test_streaming_state_spills(tmp_path, name):
                 max(op.customMetrics["usesRocksDB"] for op in running.lastProgress.stateOperators)
                 == spills
             )
-    events = f"WITH e AS (FROM '{tmp_path}/in/*' WHERE id < {FILES * ROWS})"
+    events = f"WITH e AS (FROM '{tmp_path}/in/*.parquet' WHERE id < {FILES * ROWS})"
     assert_same(f"FROM '{tmp_path}/out/*.parquet'", f"{events} {expected}")
 
 
@@ -109,7 +109,7 @@ def test_update_mode_emits_each_changed_group_once(tmp_path):
         writer.trigger(availableNow=True).start().awaitTermination()
         duckdb.register("updates", counts.sparkSession.table("updates").toArrow())
     expected = f"""SELECT k, sum(count(*)) OVER (PARTITION BY k ORDER BY id // {ROWS})
-                   FROM '{tmp_path}/in/*' GROUP BY k, id // {ROWS}"""
+                   FROM '{tmp_path}/in/*.parquet' GROUP BY k, id // {ROWS}"""
     assert_same("FROM updates", expected)
 
 
@@ -122,4 +122,4 @@ def test_batch_joins_aggregates_and_sorts_spill(tmp_path):
         spark = server.session()
         spark.read.parquet(str(tmp_path / "in")).createTempView("e")
         rows = spark.sql(query).collect()
-    assert rows == duckdb.sql(f"WITH e AS (FROM '{tmp_path}/in/*') {query}").fetchall()
+    assert rows == duckdb.sql(f"WITH e AS (FROM '{tmp_path}/in/*.parquet') {query}").fetchall()
