@@ -31,6 +31,7 @@ dependencies:
   - nlohmann_json=3.12
   - mimalloc=3.2
   - fmt=12
+  - libcrc32c=1
   - libiconv=1
   - openssl=3
   # Tests

@@ -52,6 +52,9 @@ def connect_server() -> Iterator[str]:
     conf = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(port),
+        # It serves many tiny queries, for which compiling costs more than it saves.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.sql.codegen.wholeStage": "false",
     }
     main = "--class=org.apache.spark.sql.connect.service.SparkConnectServer"
     with tempfile.TemporaryDirectory() as folder, open(Path(folder) / "log", "w+") as log:

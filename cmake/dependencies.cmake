@@ -1,4 +1,4 @@
-foreach(package absl Arrow ArrowCompute CLI11 fmt GTest mimalloc nlohmann_json Parquet Protobuf gRPC
+foreach(package absl Arrow ArrowCompute CLI11 Crc32c fmt GTest mimalloc nlohmann_json Parquet Protobuf gRPC
                 rapidcheck RocksDB simdjson spdlog)
   find_package(${package} CONFIG REQUIRED)
 endforeach()

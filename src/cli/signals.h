@@ -7,7 +7,8 @@
 
 namespace tailrace::cli {
 
-// Makes SIGINT, SIGTERM and SIGCHLD wait to be asked for. Make it before any thread starts.
+// Makes SIGINT, SIGTERM, SIGCHLD and SIGPIPE wait to be asked for. Make it before any thread
+// starts.
 class Signals {
  public:
   Signals();

@@ -16,9 +16,7 @@ add_custom_command(
 add_library(tailrace_protocol STATIC ${proto_sources})
 set_target_properties(tailrace_protocol PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(tailrace_protocol SYSTEM PUBLIC ${generated})
-target_compile_options(tailrace_protocol PRIVATE -O0 -w)
+target_compile_options(tailrace_protocol PRIVATE -w)
 target_link_libraries(tailrace_protocol PUBLIC protobuf::libprotobuf)
 
 tailrace_folder(connect USES tailrace_session tailrace_protocol gRPC::grpc++ OpenSSL::Crypto)
-# This folder only translates messages, and is slow to optimise.
-target_compile_options(tailrace_connect PRIVATE -Og)

@@ -46,14 +46,14 @@ void CollectLeaves(const ArrayPtr& array, std::vector<ArrayPtr>& leaves) {
 // Trying a dictionary on a column of many values more than doubles the time to write it.
 bool SuitsDictionary(const arrow::Array& leaf) {
   constexpr int64_t kFewestRows = 256;
-  constexpr int64_t kSampleRows = 1024;
+  constexpr int64_t kSampleRows = 4096;
   if (leaf.length() < kFewestRows || leaf.type_id() == arrow::Type::NA) return false;
   const int64_t rows = std::min(leaf.length(), kSampleRows);
   absl::flat_hash_set<std::string_view> values(rows);
   for (int64_t row = 0; row < rows; ++row) {
     if (leaf.IsValid(row)) values.insert(ValueBytes(leaf, row));
   }
-  return values.size() * 2 <= rows;
+  return values.size() * 4 <= rows * 3;
 }
 
 template <typename Number>

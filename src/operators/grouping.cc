@@ -13,8 +13,8 @@
 namespace tailrace {
 namespace {
 
-// Partial groups are sent on before they outgrow the CPU's last cache.
-constexpr int64_t kPartialBytes = 12 << 20;
+// Each worker sends its partial groups on when they take this much, or its share of the budget.
+constexpr int64_t kPartialBytes = 32 << 20;
 
 }  // namespace
 
@@ -61,16 +61,16 @@ void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consum
     Receive(state_->table(owner), parcel, watermarks);
     state_->table(owner).Relieve();
   });
-  std::deque<RecordTable> partials;
+  std::deque<Partials> partials;
   for (int i = 0; i < workers; ++i) partials.emplace_back(aggregates_.layout());
   // With no keys there is one group, even if no row comes.
-  if (keys_.empty()) partials[0].Add("", HashKey(""));
+  if (keys_.empty()) partials[0].groups.push_back(partials[0].table.Add("", HashKey("")));
 
   const int64_t partial_bytes =
       std::min(kPartialBytes, batch.resources.budget.limit() / 8 / workers);
   inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
     Accumulate(batch, watermarks.late, std::move(chunk), partials[worker]);
-    if (partials[worker].bytes() > partial_bytes)
+    if (partials[worker].table.bytes() > partial_bytes)
       Flush(worker, partials[worker], exchange, workers);
   });
   batch.ForEachWorker([&](int worker) { Flush(worker, partials[worker], exchange, workers); });
@@ -83,7 +83,7 @@ void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consum
 }
 
 void GroupingOperator::Accumulate(Batch& batch, int64_t late, Chunk chunk,
-                                  RecordTable& partials) const {
+                                  Partials& partials) const {
   Chunk keys = key_values_->Evaluate(chunk, batch.inputs);
   if (window_ && keys.columns[0]->null_count() > 0) {
     const auto [timed, untimed] = SplitAt(EventTimes(keys.columns[0]), kNever - 1);
@@ -112,21 +112,21 @@ void GroupingOperator::Accumulate(Batch& batch, int64_t late, Chunk chunk,
   }
   std::vector<Record*> records;
   std::vector<int32_t> added;
-  partials.FindOrAdd(EncodeRows(keys.columns, keys.rows, true), records, added);
-  aggregates_.Update(ValuesOf(records), chunk, batch.inputs, partials.arena());
+  partials.table.FindOrAdd(EncodeRows(keys.columns, keys.rows, true), records, added);
+  for (const int32_t row : added) partials.groups.push_back(records[row]);
+  aggregates_.Update(ValuesOf(records), chunk, batch.inputs, partials.table.arena());
 }
 
-void GroupingOperator::Flush(int worker, RecordTable& partials, Exchange& exchange,
+void GroupingOperator::Flush(int worker, Partials& partials, Exchange& exchange,
                              int workers) const {
   std::vector<Parcel> parcels(workers);
-  const std::vector<Record*> records = partials.All();
-  for (size_t i = 0; i < records.size(); ++i) {
-    if (i + 8 < records.size()) __builtin_prefetch(records[i + 8]);
-    Route(records[i], parcels);
+  for (size_t i = 0; i < partials.groups.size(); ++i) {
+    Route(partials.groups[i], parcels);
     if (parcels[i % workers].keys.size() >= kChunkRows / 2) exchange.Send(worker, parcels);
   }
   exchange.Send(worker, parcels);
-  partials.Clear(true);
+  partials.table.Clear(true);
+  partials.groups.clear();
 }
 
 Parcel& GroupingOperator::ParcelFor(std::string_view key, std::vector<Parcel>& parcels) {

@@ -40,9 +40,16 @@ class GroupingOperator : public StatefulOperator {
   bool expires_ = false;  // Whether the watermark applies to the first key.
 
  private:
+  struct Partials {
+    explicit Partials(ValueLayout layout) : table(layout) {}
+
+    RecordTable table;
+    std::vector<Record*> groups;  // In the order in which they lie in memory.
+  };
+
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) final;
-  void Accumulate(Batch& batch, int64_t late, Chunk chunk, RecordTable& partials) const;
-  void Flush(int worker, RecordTable& partials, Exchange& exchange, int workers) const;
+  void Accumulate(Batch& batch, int64_t late, Chunk chunk, Partials& partials) const;
+  void Flush(int worker, Partials& partials, Exchange& exchange, int workers) const;
 
   std::optional<Evaluator> key_values_;
   std::vector<int> output_;

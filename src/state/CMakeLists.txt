@@ -1,1 +1,1 @@
-tailrace_folder(state USES tailrace_storage tailrace_types RocksDB::rocksdb-shared)
+tailrace_folder(state USES tailrace_storage tailrace_types RocksDB::rocksdb-shared Crc32c::crc32c)

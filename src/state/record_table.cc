@@ -4,10 +4,22 @@
 #include <bit>
 #include <cstring>
 
-#include "base/error.h"
+#include "base/bytes.h"
 #include "state/key_groups.h"
 
 namespace tailrace {
+namespace {
+
+// Most keys are two or three words long, and a call of memcmp would cost more than comparing them.
+bool SameKey(std::string_view a, std::string_view b) {
+  if (a.size() != b.size() || a.size() < 8 || a.size() > 24) return a == b;
+  const auto differs = [&](size_t at) {
+    return LoadUnaligned<uint64_t>(&a[at]) ^ LoadUnaligned<uint64_t>(&b[at]);
+  };
+  return (differs(0) | differs(a.size() / 2 - 4) | differs(a.size() - 8)) == 0;
+}
+
+}  // namespace
 
 RecordTable::RecordTable(ValueLayout layout) : layout_(layout) {
   if (layout.size() > std::numeric_limits<uint16_t>::max()) {
@@ -19,7 +31,8 @@ RecordTable::RecordTable(ValueLayout layout) : layout_(layout) {
 inline RecordTable::Slot& RecordTable::Probe(std::string_view key, uint32_t hash) {
   for (size_t index = hash & mask_;; index = (index + 1) & mask_) {
     Slot& slot = slots_[index];
-    if (slot.record == nullptr || (slot.hash == hash && slot.record->key() == key)) return slot;
+    if (slot.record == nullptr || (slot.hash == hash && SameKey(slot.record->key(), key)))
+      return slot;
   }
 }
 

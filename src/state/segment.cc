@@ -4,10 +4,10 @@
 #include <array>
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/crc/crc32c.h>
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/io/memory.h>
+#include <crc32c/crc32c.h>
 
 #include "base/bytes.h"
 #include "base/uuid.h"
@@ -35,9 +35,7 @@ constexpr std::array<char, 8> kMagic = {'T', 'R', 'S', 'T', 'A', 'T', 'E', '1'};
 
 }  // namespace
 
-uint32_t Checksum(std::string_view bytes) {
-  return static_cast<uint32_t>(absl::ComputeCrc32c(bytes));
-}
+uint32_t Checksum(std::string_view bytes) { return crc32c::Crc32c(bytes.data(), bytes.size()); }
 
 void FailDamagedCheckpoint(std::string_view path, std::string_view cause) {
   Fail(ErrorKind::kExecution, "CHECKPOINT_DAMAGED",

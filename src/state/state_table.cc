@@ -27,10 +27,28 @@ void AddColdKey(std::string_view key, ByteRows& keys) {
   keys.Add(key);
 }
 
-void VisitInChunks(std::span<Record* const> records, const StateTable::Visitor& visit) {
-  for (size_t first = 0; first < records.size(); first += kChunkRows) {
-    const auto chunk = records.subspan(first, std::min<size_t>(kChunkRows, records.size() - first));
-    for (const Record* record : chunk) __builtin_prefetch(record);
+void PrefetchBlobs(Record* record, const ValueLayout& layout) {
+  for (int i = 0; i < layout.blobs; ++i) {
+    const Blob& blob = layout.blob(record->value(), i);
+    if (blob.empty()) continue;
+    __builtin_prefetch(blob.data());
+    __builtin_prefetch(blob.data() + blob.size() - 1);
+  }
+}
+
+void PrefetchRecord(Record* record, const ValueLayout& layout) {
+  __builtin_prefetch(record);
+  __builtin_prefetch(record->value() + layout.size());
+}
+
+// The records are scattered, so a chunk's worth is fetched at once, and must fit in the cache.
+void VisitInChunks(std::span<Record* const> records, const ValueLayout& layout,
+                   const StateTable::Visitor& visit) {
+  const size_t step = layout.blobs > 0 ? kChunkRows / 8 : kChunkRows / 2;
+  for (size_t first = 0; first < records.size(); first += step) {
+    const auto chunk = records.subspan(first, std::min(step, records.size() - first));
+    for (Record* record : chunk) PrefetchRecord(record, layout);
+    for (Record* record : chunk) PrefetchBlobs(record, layout);
     visit(chunk);
   }
 }
@@ -77,6 +95,7 @@ void StateTable::FindOrAdd(const ByteRows& keys, std::vector<Record*>& records,
   records_.FindOrAdd(keys, records, added);
   for (const int32_t row : added) ListChanged(records[row]);
   size_ += static_cast<int64_t>(added.size());
+  for (Record* record : records) PrefetchBlobs(record, layout());
 }
 
 Record* StateTable::Find(std::string_view key) {
@@ -207,7 +226,7 @@ void StateTable::VisitCold(std::string_view begin, std::string_view end, size_t 
 }
 
 void StateTable::VisitAll(const Visitor& visit) {
-  if (!cold_) return VisitInChunks(records_.All(), visit);
+  if (!cold_) return VisitInChunks(records_.All(), layout(), visit);
   Spill();
   VisitCold(kRecordKeys, After(kRecordKeys), kRecordKeys.size(), visit);
 }
@@ -220,13 +239,15 @@ void StateTable::VisitChanged(const Visitor& visit) {
   std::vector<Record*> records;
   for (const auto& group : changed_) records.append_range(group);
   std::erase_if(records, [](const Record* record) { return (record->flags & kErased) != 0; });
-  VisitInChunks(records, visit);
+  VisitInChunks(records, layout(), visit);
 }
 
 void StateTable::Expire(int64_t watermark, const Visitor& visit) {
   for (std::vector<Record*> due; !(due = timers_.TakeDue(watermark)).empty();) {
-    for (Record* record : due) record->flags |= kDue;
-    VisitInChunks(due, [&](auto chunk) { ExpireRecords(chunk, watermark, visit); });
+    VisitInChunks(due, layout(), [&](std::span<Record* const> chunk) {
+      for (Record* record : chunk) record->flags |= kDue;
+      ExpireRecords(chunk, watermark, visit);
+    });
   }
   if (earliest_cold_expiry_ > watermark || earliest_cold_expiry_ == kNever) return;
   // Only timers that exist now are read, and those written meanwhile are later than the watermark
@@ -276,10 +297,8 @@ void StateTable::WriteChanges() {
   std::string value;
   for (std::vector<Record*>& group : changed_) {
     for (size_t i = 0; i < group.size(); ++i) {
-      if (i + 16 < group.size()) {
-        __builtin_prefetch(group[i + 16]);
-        __builtin_prefetch(group[i + 16] + 2);
-      }
+      if (i + 16 < group.size()) PrefetchRecord(group[i + 16], layout());
+      if (i + 8 < group.size()) PrefetchBlobs(group[i + 8], layout());
       Record* record = group[i];
       if ((record->flags & kErased) == 0) {
         if (writer) {
