@@ -17,7 +17,7 @@ CONF = {
     "spark.log.level": "ERROR",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": "2",
-    # Together these make Spark's batches on a local disk several times cheaper than its defaults do.
+    # These make Spark's batches on a local disk several times cheaper than its defaults do.
     "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"

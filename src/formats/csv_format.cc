@@ -66,7 +66,7 @@ class CsvRows {
 
   void Finish() {
     Flush();
-    if (bad_rows_.handled() || read_.slice.begin > 0) return;
+    if (bad_rows_.handled() || read_.slice.begin > 0 || bad_rows_.count() < 2) return;
     for (const Column& column : columns_) {
       if (column.first_fault.empty() || column.values.has_values()) continue;
       FailMisfit(

@@ -88,6 +88,30 @@ std::optional<DatetimePattern> PatternOption(const Options& options, Text key) {
   return options.Get(key).transform([](Text pattern) { return DatetimePattern(pattern); });
 }
 
+// Walks an object with the iterator that ondemand::object is built on. That class copies each field
+// through several small structs, and the stalls on those copies cost a sixth of all parsing.
+class Members : public ondemand::value {
+ public:
+  explicit Members(const ondemand::value& object) : ondemand::value(object) {}
+
+  // Each returns false on bad syntax.
+  bool Start(bool& more) { return !iter.start_object().get(more); }
+  bool Next(bool& more) { return !iter.skip_child() && !iter.has_next_field().get(more); }
+  bool Key(bool unescape, Text& key) {
+    ondemand::raw_json_string raw;
+    if (iter.field_key().get(raw) || iter.field_value()) return false;
+    if (unescape) return !iter.json_iter().unescape(raw, true).get(key);
+    const char* end = reinterpret_cast<const char*>(iter.json_iter().peek(-1));
+    while (*end != '"') --end;
+    key = {raw.raw(), end};
+    return true;
+  }
+  Members Value() const { return Members(iter.child()); }
+
+ private:
+  explicit Members(const ondemand::value_iterator& at) : ondemand::value(at) {}
+};
+
 }  // namespace
 
 class JsonDecoder::Impl {
@@ -240,24 +264,27 @@ class JsonDecoder::Impl {
     return worst;
   }
 
-  [[gnu::always_inline]] bool ReadKey(ondemand::field& field, Text& key) const {
-    if (has_escapes_) return !field.unescaped_key(true).get(key);
-    key = field.escaped_key();
-    return true;
-  }
-
-  Outcome ReadEntries(ondemand::value& value, Target& map) {
-    ondemand::object object;
-    if (value.get_object().get(object)) return kBadSyntax;
+  // `visit` is given each key and its value. Returns the worst of its outcomes.
+  template <typename Visit>
+  [[gnu::always_inline]] Outcome ForEachMember(const ondemand::value& object, Visit visit) {
+    Members members(object);
     Outcome worst = kAppended;
-    for (auto&& field : object) {
+    bool more = false;
+    for (bool valid = members.Start(more); more || !valid; valid = members.Next(more)) {
       Text key;
-      if (field.error() || !ReadKey(field.value_unsafe(), key)) return kBadSyntax;
-      map.out->child(0).AppendString(key);
-      worst = std::max(worst, Read(field.value_unsafe().value(), map.children[0]));
+      if (!valid || !members.Key(has_escapes_, key)) return kBadSyntax;
+      Members value = members.Value();
+      worst = std::max(worst, visit(key, value));
       if (worst == kBadSyntax) break;
     }
     return worst;
+  }
+
+  Outcome ReadEntries(ondemand::value& object, Target& map) {
+    return ForEachMember(object, [&](Text key, ondemand::value& value) {
+      map.out->child(0).AppendString(key);
+      return Read(value, map.children[0]);
+    });
   }
 
   [[gnu::always_inline]] const Target::Key& Match(Target& parent, size_t position, Text text) {
@@ -283,25 +310,22 @@ class JsonDecoder::Impl {
     return key;
   }
 
-  [[gnu::flatten]] Outcome ReadStruct(ondemand::value& value, Target& parent) {
-    ondemand::object object;
-    if (value.get_object().get(object)) return kBadSyntax;
+  [[gnu::flatten]] Outcome ReadStruct(ondemand::value& object, Target& parent) {
     const int64_t row = parent.out->rows();
     const int64_t serial = ++objects_;
     size_t position = 0;
-    for (auto&& field : object) {
-      Text text;
-      if (field.error() || !ReadKey(field.value_unsafe(), text)) return kBadSyntax;
+    const Outcome worst = ForEachMember(object, [&](Text text, ondemand::value& value) {
       const Target::Key& key = Match(parent, position++, text);
       const bool wanted = key.field != nullptr && (key.exact || key.field->exact_in != serial);
       Target& target = wanted ? *key.field : skipped_;
       if (key.exact) target.exact_in = serial;
       // Of repeated keys the last wins.
       if (wanted && target.out->rows() > row) target.out->Truncate(row);
-      const Outcome outcome = Read(field.value_unsafe().value(), target);
-      if (outcome == kBadSyntax) return outcome;
+      const Outcome outcome = Read(value, target);
       if (outcome == kMismatch && wanted && mismatched_ == nullptr) mismatched_ = &target;
-    }
+      return outcome;
+    });
+    if (worst == kBadSyntax) return worst;
     EndStruct(parent);
     return kAppended;
   }

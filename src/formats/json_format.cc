@@ -99,7 +99,8 @@ class JsonFiles final : public FileFormat {
     flush();
 
     if (bad_rows.handled() || rows == 0 || read.slice.begin > 0) return;
-    if (bad_rows.count() * 2 > rows &&
+    // One bad record says nothing about its file, even if it is the only one there.
+    if (bad_rows.count() > 1 && bad_rows.count() * 2 > rows &&
         (bad_rows.count() >= rows || std::ranges::contains(has_values, false))) {
       FailMisfit(fmt::format("{} of {} records are malformed{}. The first cause: {}",
                              bad_rows.count(), rows, Hint(), bad_rows.first_cause()));

@@ -178,8 +178,8 @@ class Parquet final : public FileFormat {
 
   void CheckFields(const Fields&) const override {}
   bool CanSplit(std::string_view) const override { return true; }
-  // Each slice decodes its row group's dictionaries again.
-  int SlicesPerWorker() const override { return 1; }
+  // Few, as each slice decodes its row group's dictionaries again.
+  int SlicesPerWorker() const override { return 3; }
 
   void Read(const FileRead& read) const override {
     ParquetScan scan(read);

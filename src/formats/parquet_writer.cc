@@ -25,8 +25,10 @@
 namespace tailrace {
 namespace {
 
-// Before encoding. A row group stays in memory until it is complete.
+// Before encoding. A row group stays in memory until it is complete, and only then can the disk
+// start on it, so narrow rows end one early.
 constexpr int64_t kRowGroupBytes = 32 << 20;
+constexpr int64_t kRowGroupRows = 128 << 10;
 
 // What all files with the same columns share.
 struct ParquetLayout {
@@ -53,7 +55,8 @@ bool SuitsDictionary(const arrow::Array& leaf) {
   for (int64_t row = 0; row < rows; ++row) {
     if (leaf.IsValid(row)) values.insert(ValueBytes(leaf, row));
   }
-  return values.size() * 4 <= rows * 3;
+  // Numbers are cheap to write plainly, so a dictionary must save more for them.
+  return values.size() * 8 <= rows * (arrow::is_binary_like(leaf.type_id()) ? 6 : 1);
 }
 
 template <typename Number>
@@ -84,15 +87,17 @@ class ParquetWriter final : public FileWriter {
       if (id == arrow::Type::FLOAT && HasNan<float>(*leaves[i])) has_nan_[i] = true;
     }
     if (!writer_) Start(leaves);
-    if (buffered_bytes_ >= kRowGroupBytes) Flush();
+    if (buffered_bytes_ >= kRowGroupBytes || buffered_rows_ >= kRowGroupRows) Flush();
     Check(writer_->WriteRecordBatch(
         *arrow::RecordBatch::Make(layout_.schema, chunk.rows, std::move(columns))));
     buffered_bytes_ += ChunkBytes(chunk);
+    buffered_rows_ += chunk.rows;
   }
 
   int64_t buffered_bytes() const override { return buffered_bytes_; }
 
   void Flush() override {
+    buffered_rows_ = 0;
     if (std::exchange(buffered_bytes_, 0) > 0) Check(writer_->NewBufferedRowGroup());
   }
 
@@ -169,6 +174,7 @@ class ParquetWriter final : public FileWriter {
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
   std::vector<bool> has_nan_;
   int64_t buffered_bytes_ = 0;
+  int64_t buffered_rows_ = 0;
 };
 
 std::pair<parquet::Compression::type, std::string> CodecAndExtension(const std::string& name) {

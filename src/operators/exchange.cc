@@ -40,6 +40,7 @@ void Exchange::SendRows(int worker, const Chunk& rows, ByteRows keys) {
   }
   for (int owner = 0; owner < workers; ++owner) {
     if (owned[owner].empty()) continue;
+    parcels[owner].keys.tail().reserve(keys.bytes() / workers * 9 / 8);
     for (const int32_t row : owned[owner]) parcels[owner].keys.Add(keys[row]);
     parcels[owner].rows = KeepRows(rows, owned[owner]);
   }

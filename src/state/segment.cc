@@ -33,6 +33,13 @@ struct Footer {
 };
 constexpr std::array<char, 8> kMagic = {'T', 'R', 'S', 'T', 'A', 'T', 'E', '1'};
 
+char* WriteSized(std::string_view bytes, char* out) {
+  size_t size = bytes.size();
+  for (; size >= 0x80; size >>= 7) *out++ = static_cast<char>(size | 0x80);
+  *out++ = static_cast<char>(size);
+  return out + bytes.copy(out, bytes.size());
+}
+
 }  // namespace
 
 uint32_t Checksum(std::string_view bytes) { return crc32c::Crc32c(bytes.data(), bytes.size()); }
@@ -49,9 +56,15 @@ SegmentWriter::SegmentWriter(Location folder, bool always_file)
 void SegmentWriter::Add(uint8_t group, const StateEntry& entry) {
   if (group != group_) EndSection();
   group_ = group;
-  PutSized(buffer_, entry.key);
-  buffer_.append(BytesOf(entry.expiry));
-  PutSized(buffer_, entry.value);
+  // One resize instead of five appends, as this runs for every changed key.
+  const size_t start = buffer_.size();
+  constexpr size_t kLongestNumbers = 10 + sizeof(entry.expiry) + 10;
+  buffer_.resize_and_overwrite(start + entry.key.size() + entry.value.size() + kLongestNumbers,
+                               [&](char* base, size_t) {
+                                 char* out = WriteSized(entry.key, base + start);
+                                 std::memcpy(out, &entry.expiry, sizeof(entry.expiry));
+                                 return WriteSized(entry.value, out + sizeof(entry.expiry)) - base;
+                               });
   ++segment_.entries;
   segment_.latest_expiry = std::max(segment_.latest_expiry, entry.expiry);
 }

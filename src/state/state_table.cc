@@ -303,7 +303,7 @@ void StateTable::WriteChanges() {
       if ((record->flags & kErased) == 0) {
         if (writer) {
           value.clear();
-          layout().Pack(record->value(), value);
+          if (record->value_size > 0) layout().Pack(record->value(), value);
           writer->Add(record->group, {record->key(), record->expiry, value});
         }
         record->flags = (record->flags | kLogged) & ~(kChanged | kRetimed);

@@ -5,14 +5,26 @@
 namespace tailrace {
 namespace {
 
-constexpr int kBucketBits = 18;
+// A bucket's key is its first time, plus one if it is a narrow one.
+constexpr int64_t kWide = 1 << 22;
+constexpr int64_t kNarrow = 1 << 16;
+
+bool IsWide(int64_t key) { return key % 2 == 0; }
+int64_t WideKey(int64_t time) { return time & -kWide; }
+int64_t NarrowKey(int64_t time) { return (time & -kNarrow) + 1; }
+bool Holds(int64_t key, int64_t time) { return key == WideKey(time) || key == NarrowKey(time); }
 
 }  // namespace
 
+// Buckets are about four seconds wide, so that rows somewhat out of order share few of them. The
+// one that the watermark is in gets split, or each small batch would sift all of it.
 TimerIndex::Buckets::iterator TimerIndex::BucketOf(int64_t expiry) {
-  const int64_t number = expiry >> kBucketBits;
-  if (recent_ == buckets_.end() || recent_->first != number) {
-    recent_ = buckets_.try_emplace(number).first;
+  if (recent_ != buckets_.end() && Holds(recent_->first, expiry)) return recent_;
+  recent_ = buckets_.lower_bound(WideKey(expiry));
+  if (recent_ == buckets_.end() || WideKey(recent_->first) != WideKey(expiry)) {
+    recent_ = buckets_.try_emplace(recent_, WideKey(expiry));
+  } else if (!IsWide(recent_->first)) {
+    recent_ = buckets_.try_emplace(NarrowKey(expiry)).first;
   }
   return recent_;
 }
@@ -39,7 +51,8 @@ void TimerIndex::Remove(Record* record) {
 
 void TimerIndex::Sift(Buckets::iterator entry, int64_t watermark, std::vector<Record*>& due) {
   Bucket& bucket = entry->second;
-  const bool all_due = entry->first < (watermark >> kBucketBits);
+  const bool all_due =
+      entry->first < (IsWide(entry->first) ? WideKey(watermark) : NarrowKey(watermark));
   uint32_t kept = 0;
   bucket.earliest = kNever;
   for (Record* record : bucket.records) {
@@ -65,7 +78,20 @@ std::vector<Record*> TimerIndex::TakeDue(int64_t watermark) {
   std::vector<Record*> due;
   while (watermark != kBeforeAll && due.size() < kChunkRows && !buckets_.empty() &&
          buckets_.begin()->second.earliest <= watermark) {
-    Sift(buckets_.begin(), watermark, due);
+    const auto first = buckets_.begin();
+    if (first->first != WideKey(watermark) || first->second.records.size() < 1024) {
+      Sift(first, watermark, due);
+      continue;
+    }
+    const std::vector<Record*> records = std::move(first->second.records);
+    slots_ -= records.size();
+    buckets_.erase(first);
+    recent_ = buckets_.end();
+    for (Record* record : records) {
+      if (record == nullptr) continue;
+      buckets_.try_emplace(NarrowKey(record->expiry));
+      Add(record);
+    }
   }
   return due;
 }

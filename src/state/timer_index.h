@@ -9,7 +9,7 @@
 namespace tailrace {
 
 // Records by expiry, so that eviction costs what it evicts. They are kept unsorted in buckets of
-// about a quarter of a second, which makes adding and removing one O(1).
+// a few seconds at most, which makes adding and removing one O(1).
 class TimerIndex {
  public:
   // Both do nothing for a record that never expires.

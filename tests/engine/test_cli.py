@@ -40,7 +40,8 @@ def test_the_example_gives_duckdbs_answer(tmp_path):
     assert result.returncode == 0, result.stderr
     assert "batch 4: 50000 rows in" in result.stderr
     expected = duckdb.sql(f"""
-        SELECT date_trunc('minute', time) AS minute, campaign, count(*), count_if(kind = 'click'), sum(cost)
+        SELECT date_trunc('minute', time) AS minute, campaign,
+               count(*), count_if(kind = 'click'), sum(cost)
         FROM read_json('{tmp_path}/events/*', columns = {{
             time: 'TIMESTAMP', campaign: 'VARCHAR', kind: 'VARCHAR', cost: 'DECIMAL(8, 4)'}})
         WHERE minute(time) < 4 GROUP BY ALL ORDER BY ALL""").fetchall()

@@ -66,7 +66,8 @@ def chain_query(spark, folder):
 
 EXPECTED_INPUT = {
     window_query: "'{0}/views/*.parquet'",
-    chain_query: "(SELECT DISTINCT * FROM '{0}/views/*.parquet' WHERE id IN (SELECT id FROM '{0}/clicks/*.parquet'))",
+    chain_query: """(SELECT DISTINCT * FROM '{0}/views/*.parquet'
+                     WHERE id IN (SELECT id FROM '{0}/clicks/*.parquet'))""",
 }
 
 

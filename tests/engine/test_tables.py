@@ -1,7 +1,10 @@
 """Files, Delta tables and the catalog."""
 
+from decimal import Decimal
+
+import pyarrow as pa
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from pyspark import errors
 
 from harness.engine import Server
@@ -125,3 +128,50 @@ def test_a_stream_sees_changes_to_a_static_table(spark, tmp_path):
         feed.add(("a", price, 0))
         query.processAllAvailable()
     assert delta_rows(tmp_path / "out", "ts", "price") == [(at(1), 1), (at(2), 2)]
+
+
+def test_a_delta_tables_schema_is_enforced(spark, tmp_path):
+    spark.sql(
+        f"CREATE TABLE strict (id LONG NOT NULL, s STRUCT<a: INT, b: INT>) "
+        f"USING delta LOCATION '{tmp_path}'"
+    )
+
+    def append(query, **options):
+        spark.sql(query).write.save(str(tmp_path), "delta", "append", **options)
+
+    append("SELECT named_struct('b', 2, 'a', 1) AS s, 7 AS ID")
+    with pytest.raises(errors.PySparkException, match="DELTA_NOT_NULL_CONSTRAINT_VIOLATED"):
+        append("SELECT CAST(NULL AS INT) AS id")
+    with pytest.raises(errors.AnalysisException, match="mergeSchema"):
+        append("SELECT 8 AS id, 'x' AS more")
+    append("SELECT 8 AS id, 'x' AS more", mergeSchema=True)
+    assert spark.table("strict").collect() == [(7, (1, 2), None), (8, None, "x")]
+    assert spark.sql("SELECT * FROM strict VERSION AS OF 1").collect() == [(7, (1, 2))]
+    assert delta_rows(tmp_path, "id", "more") == [(7, None), (8, "x")]
+
+
+def test_delta_statistics_never_hide_a_row_from_another_reader(spark, tmp_path):
+    long_text, moment = "é" * 40, at(0.000123)
+    row = (long_text, moment, float("nan"), Decimal("12345678901234567890.12"), at(5))
+    schema = "text STRING, ts TIMESTAMP, x DOUBLE, m DECIMAL(30, 2), p TIMESTAMP"
+    spark.createDataFrame([row], schema).write.save(str(tmp_path), "delta", "append", "p")
+    reader = QueryBuilder().register("t", DeltaTable(tmp_path))
+    for condition in (
+        f"text = '{long_text}'",
+        f"ts = '{moment}'",
+        "isnan(x)",
+        "m > 12345678901234567890",
+        f"p = '{at(5)}'",
+    ):
+        assert reader.execute(f"SELECT ts FROM t WHERE {condition}").read_all().num_rows == 1
+
+
+def test_a_stream_appends_beside_another_writer(spark, tmp_path):
+    feed = Feed(spark, tmp_path / "in")
+    query = to_delta(feed.frame.select("k"), tmp_path)
+    for number in range(12):
+        feed.add((f"ours {number}", 0, 0))
+        write_deltalake(tmp_path / "out", pa.table({"k": [f"theirs {number}"]}), mode="append")
+        query.processAllAvailable()
+    assert len(set(delta_rows(tmp_path / "out"))) == 24
+    assert spark.read.load(str(tmp_path / "out"), "delta").count() == 24

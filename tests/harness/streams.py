@@ -13,7 +13,7 @@ def at(seconds):
 
 
 class Feed:
-    """A folder of (k, ts, v) rows. A time is given in seconds after START; a string is a raw line."""
+    """A folder of (k, ts, v) rows. A time is in seconds after START; a string is a raw line."""
 
     def __init__(self, spark, folder, schema="k STRING, ts TIMESTAMP, v DOUBLE"):
         folder.mkdir(parents=True)
@@ -47,7 +47,7 @@ def delta_rows(path, *columns):
     def plain(value):
         return value.astimezone(UTC).replace(tzinfo=None) if isinstance(value, datetime) else value
 
-    table = DeltaTable(path).to_pyarrow_table(columns=list(columns) or None)
+    table = DeltaTable(path).to_pyarrow_table(columns=list(columns) or None, engine="datafusion")
     return ordered(tuple(map(plain, row.values())) for row in table.to_pylist())
 
 

@@ -108,6 +108,7 @@ class MovingSink : public FileSink {
         has_schema_(spec.format == "parquet" && spec.partition_by.empty()) {}
 
   ~MovingSink() override {
+    if (half_moved_) return;  // The folder may hold the only copy of the old files, or the new.
     try {
       folder_->DeleteFolder(layout_.folder.path);
     } catch (const Error& error) {
@@ -124,6 +125,7 @@ class MovingSink : public FileSink {
       paths.push_back(fmt::format("part-00000-{}-c000{}", NewUuid(), layout_.encoding.extension));
       layout_.encoding.open(folder_->Create((layout_.folder / paths[0]).path))->Close();
     }
+    half_moved_ = true;
     // What is overwritten goes only now that its replacement is durable, and is deleted last.
     for (const std::string& name :
          overwrites_ ? folder_->List(folder_.path) : std::vector<std::string>()) {
@@ -132,6 +134,7 @@ class MovingSink : public FileSink {
     }
     for (const std::string& path : paths)
       folder_->Rename((layout_.folder / path).path, (folder_ / path).path);
+    half_moved_ = false;
     folder_->Put((folder_ / "_SUCCESS").path, "");
   }
 
@@ -139,6 +142,7 @@ class MovingSink : public FileSink {
   static constexpr std::string_view kStagingPrefix = ".staging-";
   bool overwrites_;
   bool has_schema_;
+  bool half_moved_ = false;
 };
 
 }  // namespace
