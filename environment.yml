@@ -10,6 +10,7 @@ dependencies:
   - ccache=4
   - mold=2.40
   - pkg-config=0.29
+  - clang-22=22.1  # For its headers, which clang-tidy needs.
   - clang-format=22.1
   - clang-tools=22.1
   - python=3.12

@@ -44,6 +44,7 @@ def check(build: str, file: Path) -> bool:
     target = "x86_64-conda-linux-gnu"
     flags = [f"--target={target}", f"--gcc-toolchain={ENVIRONMENT}", "-w"]
     flags.append(f"--sysroot={ENVIRONMENT / target / 'sysroot'}")
+    flags.append(f"-isystem{ENVIRONMENT / 'include'}")
     command = ["clang-tidy", "--quiet", "-p", build, *(f"--extra-arg={flag}" for flag in flags)]
     result = subprocess.run([*command, file], capture_output=True, text=True, check=False)
     if result.returncode != 0:

@@ -186,3 +186,17 @@ def test_what_cannot_run_is_refused_before_data_moves(spark, tmp_path, start, wo
     with pytest.raises(errors.PySparkException, match=words):
         start(feed.frame.writeStream, str(tmp_path / "out"))
     assert not (tmp_path / "out").exists()
+
+
+def test_the_worked_example_in_the_watermark_docs(spark, tmp_path):
+    feed = Feed(spark, tmp_path / "in")
+    sums = (
+        feed.frame.withWatermark("ts", "5 minutes").groupBy(F.window("ts", "10 minutes")).sum("v")
+    )
+    query = to_delta(sums.select("window.start", F.col("sum(v)").alias("total")), tmp_path)
+    for rows in [(2, 1), (13, 2)], [(4, 4), (16, 8)], [(9, 16), (12, 32)], [(25, 0)]:
+        feed.add(*(("a", 60 * minute, amount) for minute, amount in rows))
+        query.processAllAvailable()
+    emitted = [p.batchId for p in query.recentProgress if p.sink.numOutputRows > 0]
+    assert emitted == [3, 6]
+    assert delta_rows(tmp_path / "out") == [(at(0), 5), (at(600), 42)]
