@@ -53,7 +53,7 @@ def connect_server() -> Iterator[str]:
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(port),
         # It serves many tiny queries, for which compiling costs more than it saves.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=1g",
         "spark.sql.codegen.wholeStage": "false",
     }
     main = "--class=org.apache.spark.sql.connect.service.SparkConnectServer"

@@ -56,7 +56,9 @@ void Snapshot::Apply(const std::string& action) {
       for (const Json values = body.value("partitionValues", Json());
            const auto& [column, value] : values.items()) {
         file.partition_values[column] =
-            value.is_null() || value == "" ? std::nullopt : std::optional(value.get<std::string>());
+            value.is_null() || value.get_ref<const std::string&>().empty()
+                ? std::nullopt
+                : std::optional(value.get<std::string>());
       }
       tombstones.erase(body.at("path"));
       files[body.at("path")] = std::move(file);

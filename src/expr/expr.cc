@@ -46,7 +46,8 @@ ExprPtr Transform(const ExprPtr& root, const Replace& before, const Replace& aft
         arg = self(arg);
         copy.nullable |= arg->nullable && !was_nullable;
       }
-      result = copy.args == expr->args ? expr : std::make_shared<Expr>(std::move(copy));
+      result = expr;
+      if (copy.args != expr->args) result = std::make_shared<Expr>(std::move(copy));
       if (after) result = after(result);
     }
     return done[expr.get()] = result;

@@ -44,11 +44,15 @@ StreamingQuery::~StreamingQuery() { Stop(); }
 void StreamingQuery::Serve() {
   std::optional<Error> cause;
   try {
-    trigger_.kind == Trigger::Kind::kInterval ? RunUntilStopped() : RunToEnd();
+    try {
+      trigger_.kind == Trigger::Kind::kInterval ? RunUntilStopped() : RunToEnd();
+    } catch (const Error& error) {
+      // An abandoned batch has changed nothing in the checkpoint, so this is a clean stop too.
+      if (!cancelled_ || error.condition() != "OPERATION_CANCELED") throw;
+    }
     batches_->Close();
   } catch (...) {
     cause = CurrentError();
-    if (cancelled_ && cause->condition() == "OPERATION_CANCELED") cause.reset();
   }
   batches_.reset();
 
@@ -176,8 +180,9 @@ void StreamingQuery::SetStatus(const char* message, bool busy) {
 
 void StreamingQuery::SleepUntil(int64_t time, bool wakeable) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, microseconds(time - clock_.Now()),
-                    [&] { return stopping_ || (wakeable && woken_); });
+  while (!stopping_ && !(wakeable && woken_) && clock_.Now() < time) {
+    changed_.wait_for(lock, microseconds(time - clock_.Now()));
+  }
 }
 
 void StreamingQuery::Wake() {

@@ -110,3 +110,15 @@ def test_the_checkpoint_stays_small_over_many_batches(spark, tmp_path):
     assert spark.table("counts").agg(F.sum("count")).first()[0] == 100 * (
         query.lastProgress.batchId + 1
     )
+
+
+def test_the_sink_may_change_after_a_stop_in_the_middle_of_a_batch(spark, tmp_path):
+    rows = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", 300_000).load()
+    for sink in ("first", "second"):
+        writer = rows.where("value % 100000 = 0").writeStream.format("delta")
+        query = writer.start(str(tmp_path / sink), checkpointLocation=str(tmp_path / "checkpoint"))
+        while not query.lastProgress:
+            query.awaitTermination(0.02)
+        query.stop()
+    values = delta_rows(tmp_path / "first", "value") + delta_rows(tmp_path / "second", "value")
+    assert values == [(100_000 * n,) for n in range(len(values))]

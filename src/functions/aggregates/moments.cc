@@ -14,7 +14,7 @@ using Result = std::optional<double>;
 struct Central {
   double n, mean, m2, m3, m4;
 
-  static Central Of(double value) { return {1, value, value - value, 0, 0}; }
+  static Central Of(double value) { return {1, value, std::isfinite(value) ? 0 : NAN, 0, 0}; }
   void Merge(const Central& b) {
     if (b.n == 0) return;
     const Central a = *this;
