@@ -41,8 +41,8 @@ std::optional<int> ParseOffsetSeconds(std::string_view text) {
 absl::TimeZone LoadTimeZone(std::string_view name) {
   if (const auto seconds = ParseOffsetSeconds(name)) return absl::FixedTimeZone(*seconds);
   // Abseil would open any path given as a name.
-  const bool is_region = !name.empty() && !name.starts_with('/') &&
-                         name.find_first_of(".:") == std::string_view::npos;
+  const bool is_region =
+      !name.empty() && !name.starts_with('/') && name.find_first_of(".:") == std::string_view::npos;
   absl::TimeZone zone;
   if (!is_region || !absl::LoadTimeZone(name, &zone)) {
     Fail(ErrorKind::kDateTime, "INVALID_TIMEZONE",

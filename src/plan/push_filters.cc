@@ -159,7 +159,7 @@ class Pusher {
 
   // Sends conditions, from above or from the join itself, to the sides. Returns those left above.
   Conditions SplitAtJoin(const Node& node, Join& join, const Conditions& from_above,
-                                std::vector<Conditions>& below) const {
+                         std::vector<Conditions>& below) const {
     const std::array sides{AvailableColumns(*node.inputs[0]), AvailableColumns(*node.inputs[1])};
     const JoinType type = join.type;
     const bool inner = type == JoinType::kInner || type == JoinType::kSemi;
@@ -189,7 +189,8 @@ class Pusher {
 
   // What a join's conditions imply for its sides. Spark filters by these too, so the rows that they
   // exclude must not move the watermark.
-  Conditions Implied(const Node& node, const Join& join, const std::vector<Conditions>& below) const {
+  Conditions Implied(const Node& node, const Join& join,
+                     const std::vector<Conditions>& below) const {
     Conditions known;
     for (int side = 0; side < 2; ++side) {
       known.append_range(KnownConditions(*node.inputs[side]));

@@ -31,7 +31,9 @@ TEST(Options, KeysIgnoreCaseAndBadValuesFail) {
 }
 
 TEST(TimeZones, AcceptsJavasSpellingsAndNoPaths) {
-  const auto offset = [](const char* name) { return LoadTimeZone(name).At(absl::UnixEpoch()).offset; };
+  const auto offset = [](const char* name) {
+    return LoadTimeZone(name).At(absl::UnixEpoch()).offset;
+  };
   EXPECT_EQ(offset("+05:30"), 19'800);
   EXPECT_EQ(offset("GMT-8"), -28'800);
   EXPECT_EQ(offset("-0130"), -5400);

@@ -1,5 +1,5 @@
-// A dedup, join and window chain into Delta and into files, on a store that fails. Whatever happens,
-// the query gives the exact answer or a clear error.
+// A dedup, join and window chain into Delta and into files, on a store that fails. Whatever
+// happens, the query gives the exact answer or a clear error.
 #include <random>
 
 #include <arrow/type.h>
@@ -35,8 +35,10 @@ class Faults : public testing::TestWithParam<int> {
       std::string lines;
       for (int i = -kRowsPerFile; i < kRowsPerFile; ++i) {
         const int id = files_added_ * kRowsPerFile + i;
-        lines += fmt::format(R"({{"id": {}, "ts": {}, "pad": "{}"}})" "\n", id, 1000 + id,
-                             std::string(id / kRowsPerFile % 2 == 0 ? 3000 : 1, 'x'));
+        lines +=
+            fmt::format(R"({{"id": {}, "ts": {}, "pad": "{}"}})"
+                        "\n",
+                        id, 1000 + id, std::string(id / kRowsPerFile % 2 == 0 ? 3000 : 1, 'x'));
       }
       if (files_added_ == kFiles - 1) lines += R"({"id": 99999, "ts": 99999})";
       store_->Put(fmt::format("/in/{}.json", files_added_), lines);
@@ -44,19 +46,28 @@ class Faults : public testing::TestWithParam<int> {
   }
 
   QueryPtr Start(Session& session, Trigger::Kind trigger = Trigger::Kind::kAvailableNow) {
-    const ReadSpec input{"json", {"faulty:/in"}, ParseSchemaOrType("id INT, ts TIMESTAMP, pad STRING")->fields(),
-                         {{"maxFilesPerTrigger", "1"}}, true};
+    const ReadSpec input{"json",
+                         {"faulty:/in"},
+                         ParseSchemaOrType("id INT, ts TIMESTAMP, pad STRING")->fields(),
+                         {{"maxFilesPerTrigger", "1"}},
+                         true};
     session.CreateView("input", ast::MakeRelation(ast::Read{input}), true);
-    session.CreateView("e", ast::MakeRelation(ast::Deduplicate{
-                                Parse("SELECT * FROM input WATERMARK ts DELAY OF INTERVAL 3 MINUTES"),
-                                ast::Name{"id"}, true}), true);
-    const WriteSpec output{.format = format_, .path = "faulty:/out",
+    session.CreateView("e",
+                       ast::MakeRelation(ast::Deduplicate{
+                           Parse("SELECT * FROM input WATERMARK ts DELAY OF INTERVAL 3 MINUTES"),
+                           ast::Name{"id"}, true}),
+                       true);
+    const WriteSpec output{.format = format_,
+                           .path = "faulty:/out",
                            .options = {{"checkpointLocation", "faulty:/checkpoint"}},
                            .output_mode = OutputMode::kAppend};
-    return StartStream(session, {Parse(R"(
+    return StartStream(session,
+                       {Parse(R"(
         SELECT unix_seconds(window.start) AS start, count(*) AS n, sum(a.id) AS total, max(length(b.pad)) AS pad
         FROM e a JOIN e b ON a.id + 1 = b.id AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 5 SECONDS
-        GROUP BY window(a.ts, '20 seconds'))"), output}, {trigger}, std::nullopt);
+        GROUP BY window(a.ts, '20 seconds'))"),
+                        output},
+                       {trigger}, std::nullopt);
   }
 
   // One engine's life. Returns the error that ended it, if any.
@@ -80,10 +91,11 @@ class Faults : public testing::TestWithParam<int> {
       const BatchResult result = session.Run(*Parse(query), false);
       return TableText(result.fields, result.Whole(), {1000}, {});
     };
-    EXPECT_EQ(text(fmt::format("SELECT start, n, total FROM {}.`faulty:/out` ORDER BY 1", format_)),
-              text(fmt::format("SELECT (1000 + id) DIV 20 * 20 AS start, count(*) AS n, sum(id) AS total "
-                               "FROM range({}, {}) GROUP BY 1 ORDER BY 1",
-                               -kRowsPerFile, kFiles * kRowsPerFile - 1)));
+    EXPECT_EQ(
+        text(fmt::format("SELECT start, n, total FROM {}.`faulty:/out` ORDER BY 1", format_)),
+        text(fmt::format("SELECT (1000 + id) DIV 20 * 20 AS start, count(*) AS n, sum(id) AS total "
+                         "FROM range({}, {}) GROUP BY 1 ORDER BY 1",
+                         -kRowsPerFile, kFiles * kRowsPerFile - 1)));
   }
 
   void Finish() {
@@ -138,13 +150,15 @@ TEST_P(Faults, ACheckpointFileIsDamagedOrMissing) {
   if (bytes.empty() || Below(3) == 0) {
     store_->Delete(path);
   } else {
-    Below(2) == 0 ? bytes.resize(Below(std::ssize(bytes))) : void(bytes[Below(std::ssize(bytes))] ^= 1 << Below(8));
+    Below(2) == 0 ? bytes.resize(Below(std::ssize(bytes)))
+                  : void(bytes[Below(std::ssize(bytes))] ^= 1 << Below(8));
     store_->Put(path, bytes);
   }
 
   AddInput(kFiles - files_added_);
   if (const auto error = Run()) {
-    EXPECT_THAT(error->what(), testing::ContainsRegex("CHECKPOINT_(DAMAGED|BEHIND_SINK|VERSION_UNKNOWN)"));
+    EXPECT_THAT(error->what(),
+                testing::ContainsRegex("CHECKPOINT_(DAMAGED|BEHIND_SINK|VERSION_UNKNOWN)"));
     // The refusal has done no harm: with the file back, the query goes on.
     store_->Put(path, original);
   }

@@ -28,17 +28,25 @@ TEST(Parser, OperatorsBindAsInSpark) {
 }
 
 TEST(Parser, LiteralsGetSparksTypes) {
-  for (const auto& [text, type] : std::map<std::string, std::string>{
-           {"-2147483648", "int"}, {"2147483648", "bigint"}, {"9223372036854775808", "decimal(19,0)"},
-           {"0.050", "decimal(3,3)"}, {"1e2", "double"}, {"1Y", "tinyint"}, {"1BD", "decimal(1,0)"},
-           {"INTERVAL 1 HOUR 30 MINUTES", "interval hour to minute"}, {"INTERVAL '2 years'", "interval year"},
-           {"X'0a'", "binary"}, {"DATE '2024-03-01'", "date"}}) {
+  for (const auto& [text, type] :
+       std::map<std::string, std::string>{{"-2147483648", "int"},
+                                          {"2147483648", "bigint"},
+                                          {"9223372036854775808", "decimal(19,0)"},
+                                          {"0.050", "decimal(3,3)"},
+                                          {"1e2", "double"},
+                                          {"1Y", "tinyint"},
+                                          {"1BD", "decimal(1,0)"},
+                                          {"INTERVAL 1 HOUR 30 MINUTES", "interval hour to minute"},
+                                          {"INTERVAL '2 years'", "interval year"},
+                                          {"X'0a'", "binary"},
+                                          {"DATE '2024-03-01'", "date"}}) {
     EXPECT_EQ(SimpleName(*Resolve(text).expr->type), type) << text;
   }
 }
 
 TEST(Parser, StringsAreUnescapedAndJoined) {
-  EXPECT_EQ(StringAt(*Resolve(R"('a\'\n' "\u00e9\ud83d\ude00" r'\d' '\%')").expr->value, 0), "a'\né😀\\d\\%");
+  EXPECT_EQ(StringAt(*Resolve(R"('a\'\n' "\u00e9\ud83d\ude00" r'\d' '\%')").expr->value, 0),
+            "a'\né😀\\d\\%");
 }
 
 TEST(Parser, ColumnNamesKnowOnlyDotsAndBackticks) {
@@ -47,9 +55,12 @@ TEST(Parser, ColumnNamesKnowOnlyDotsAndBackticks) {
 
 TEST(Parser, ShuffledStatementsParseOrFailCleanly) {
   const std::vector<std::string> words = absl::StrSplit(
-      "WITH t ( a ) AS ( VALUES ( 1 , 'x' ) ) SELECT DISTINCT CASE a WHEN - 1.5 THEN b [ 0 ] . c END "
-      ", CAST ( * AS ARRAY < INT > ) , rank ( ) OVER ( ORDER BY a DESC ) FROM STREAM ( t ) WATERMARK "
-      "ts DELAY OF INTERVAL '1' DAY TO HOUR x LEFT JOIN u USING ( a ) WHERE a NOT IN ( :p , ? ) /* */ "
+      "WITH t ( a ) AS ( VALUES ( 1 , 'x' ) ) SELECT DISTINCT CASE a WHEN - 1.5 THEN b [ 0 ] . c "
+      "END "
+      ", CAST ( * AS ARRAY < INT > ) , rank ( ) OVER ( ORDER BY a DESC ) FROM STREAM ( t ) "
+      "WATERMARK "
+      "ts DELAY OF INTERVAL '1' DAY TO HOUR x LEFT JOIN u USING ( a ) WHERE a NOT IN ( :p , ? ) /* "
+      "*/ "
       "GROUP BY ALL UNION TABLE `v` LIMIT 1 ;",
       ' ');
   std::mt19937 random(1);

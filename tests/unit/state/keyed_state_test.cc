@@ -99,7 +99,8 @@ class KeyedStateModel : public testing::TestWithParam<int> {
 
   Contents Visit(void (StateTable::*visit)(const StateTable::Visitor&)) {
     Contents contents;
-    for (int worker = 0; worker < workers_; ++worker) (state_->table(worker).*visit)(CopyTo(contents));
+    for (int worker = 0; worker < workers_; ++worker)
+      (state_->table(worker).*visit)(CopyTo(contents));
     return contents;
   }
 

@@ -17,7 +17,9 @@ namespace {
 
 // JSON for a random value, from few enough choices that equal values and prefixes are common.
 std::string RandomJson(const arrow::DataType& type, std::mt19937& random) {
-  const auto pick = [&](std::vector<const char*> choices) { return choices[random() % choices.size()]; };
+  const auto pick = [&](std::vector<const char*> choices) {
+    return choices[random() % choices.size()];
+  };
   if (random() % 6 == 0) return "null";
   std::string items;
   const size_t count = type.id() == arrow::Type::STRUCT ? type.num_fields() : random() % 3;
@@ -26,14 +28,20 @@ std::string RandomJson(const arrow::DataType& type, std::mt19937& random) {
   }
   switch (type.id()) {
     case arrow::Type::LIST:
-    case arrow::Type::STRUCT: return "[" + items + "]";
-    case arrow::Type::BOOL: return pick({"true", "false"});
+    case arrow::Type::STRUCT:
+      return "[" + items + "]";
+    case arrow::Type::BOOL:
+      return pick({"true", "false"});
     case arrow::Type::STRING:
-      return pick({R"("")", R"("a")", R"("ab")", R"("é")", R"("a\u0000")", R"("a\u0001b")", R"("a\u0002")"});
-    case arrow::Type::DECIMAL128: return pick({R"("0.00")", R"("-1.50")", R"("12345678901234567890.12")"});
+      return pick({R"("")", R"("a")", R"("ab")", R"("é")", R"("a\u0000")", R"("a\u0001b")",
+                   R"("a\u0002")"});
+    case arrow::Type::DECIMAL128:
+      return pick({R"("0.00")", R"("-1.50")", R"("12345678901234567890.12")"});
     case arrow::Type::FLOAT:
-    case arrow::Type::DOUBLE: return pick({"0.0", "-0.0", "NaN", "Inf", "-Inf", "1.5", "-1e30"});
-    default: return pick({"0", "1", "-1", "127", "-128"});
+    case arrow::Type::DOUBLE:
+      return pick({"0.0", "-0.0", "NaN", "Inf", "-Inf", "1.5", "-1e30"});
+    default:
+      return pick({"0", "1", "-1", "127", "-128"});
   }
 }
 
@@ -56,7 +64,8 @@ TEST_P(RowCodec, RoundTripsAndKeepsSparksOrder) {
     }
     for (const ArrayPtr& decoded : DecodeRows(std::vector{type, type}, cursors).columns) {
       Check(decoded->ValidateFull());
-      EXPECT_TRUE(decoded->Equals(column, arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false)));
+      EXPECT_TRUE(decoded->Equals(
+          column, arrow::EqualOptions().nans_equal(true).signed_zeros_equal(false)));
     }
 
     const ByteRows keys = EncodeRows(columns, column->length(), true);
