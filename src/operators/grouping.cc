@@ -56,6 +56,10 @@ GroupingOperator::GroupingOperator(const plan::Node& node, OutputMode mode)
 
 void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consumer& out) {
   if (!expires_) watermarks = {kBeforeAll, kBeforeAll};
+  // As in Spark, sessions drop late rows even in complete mode, where they never close.
+  if (!expires_ && !keys_.empty() && keys_[0].is_session && keys_[0].delay_micros) {
+    watermarks.late = std::max<int64_t>(0, InputWatermark(batch.previous_watermark).value_or(0));
+  }
   const int workers = batch.resources.workers();
   Exchange exchange(batch, [&](int owner, const Parcel& parcel) {
     Receive(state_->table(owner), parcel, watermarks);
@@ -92,15 +96,16 @@ void GroupingOperator::Accumulate(Batch& batch, int64_t late, Chunk chunk,
     keys = Take(keys, timed);
     if (timed.empty()) return;
   }
-  if (window_ || expires_) {
+  const bool drops_late = late != kBeforeAll;
+  if (window_ || drops_late) {
     // Late rows are only reported here. Their groups are dropped later, as Spark counts groups.
     std::vector<int64_t> times = EventTimes(keys.columns[0]);
     int64_t latest_late = late;
-    if (window_ && expires_) {
+    if (window_ && drops_late) {
       latest_late =
           Floor(window_->slide, window_->offset)(late - window_->size) + window_->slide - 1;
     }
-    if (expires_ && std::ranges::min(times) <= latest_late) {
+    if (drops_late && std::ranges::min(times) <= latest_late) {
       batch.rejects.ReportRows(RejectReason::kLate, origin_, chunk,
                                SplitAt(times, latest_late).before, late);
     }

@@ -174,7 +174,8 @@ class Session(Stage):
         )
 
     def run(self, batch):
-        late, evict = self.limits(batch) if self.stateful else (-1, -1)
+        late, evict = self.limits(batch)
+        evict = evict if self.stateful else -1
         for k, ts, v in self.children[0].run(batch):
             if ts is None or ts + self.gap <= late:
                 continue

@@ -13,7 +13,7 @@ SEEDS_EACH = 40
 
 @pytest.mark.parametrize(
     ("first_seed", "flags"),
-    [(1000, ["--threads=1"]), (2000, ["--threads=5"]), (3000, ROCKSDB_FORCED)],
+    [(200, ["--threads=1"]), (2000, ["--threads=5"]), (3000, ROCKSDB_FORCED)],
 )
 def test_the_engine_follows_the_model(tmp_path, first_seed, flags):
     with Server(tmp_path, *flags) as server:
