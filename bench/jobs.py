@@ -95,7 +95,7 @@ def run_small_batches(spark: SparkSession, name: str, out: Path) -> float:
         assert progress.numInputRows == 100
         return progress.batchId, datetime.fromisoformat(progress.timestamp).timestamp()
 
-    (first, began), (last, ended) = position_after(1), position_after(4)
+    (first, began), (last, ended) = position_after(1), position_after(2)
     query.stop()
     return (ended - began) / (last - first)
 

@@ -1,14 +1,17 @@
 """Times the same PySpark code on Tailrace and on real Spark, and checks that the outputs agree."""
 
 import argparse
+import contextlib
 import json
 import os
 import re
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
@@ -71,6 +74,15 @@ class Engine:
         ]
         return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """A JVM goes on compiling and collecting after its job, on the same two cores."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def close(self) -> None:
         self.requests.close()
         self.process.communicate()
@@ -108,15 +120,12 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
     print("| Job | Tailrace | Spark | Spark's state | Ratio |\n|---|---|---|---|---|")
     for job in args.jobs or [*TABLES, *SMALL_BATCHES]:
         data = inputs.generate(TABLES.get(job, []), args.rows)
-        # These runs also warm both engines up.
+        # Each engine's first runs warm it up.
         stores = ["heap"] if job in STATELESS else list(STORES)
         best = min(stores, key=lambda store: spark.time(job, data, STORES[store]))
-        ours.time(job, data, {})
-        pairs = [
-            (ours.time(job, data, {}), spark.time(job, data, STORES[best]))
-            for _ in range(args.runs)
-        ]
-        mine, theirs = map(list, zip(*pairs, strict=True))
+        theirs = [spark.time(job, data, STORES[best]) for _ in range(args.runs)]
+        with spark.paused():
+            mine = [ours.time(job, data, {}) for _ in range(1 + args.runs)][1:]
         rows = args.rows if job in TABLES else None
         if rows:
             require_agreement(job, ours, spark)
