@@ -122,6 +122,8 @@ def compare(args: argparse.Namespace, scratch: Path) -> None:
         data = inputs.generate(TABLES.get(job, []), args.rows)
         # Each engine's first runs warm it up.
         stores = ["heap"] if job in STATELESS else list(STORES)
+        if job in TABLES:  # Or the store that is tried first would pay for compiling the job.
+            spark.time(job, inputs.generate(TABLES[job], args.rows // 4), HEAP)
         best = min(stores, key=lambda store: spark.time(job, data, STORES[store]))
         theirs = [spark.time(job, data, STORES[best]) for _ in range(args.runs)]
         with spark.paused():
@@ -161,7 +163,7 @@ def large_state(_: argparse.Namespace, scratch: Path) -> None:
         f"Tailrace, --memory 256m: {rows / mine / 1e6:.2f} M rows/s, peak {peak:.0f} MB", flush=True
     )
     spark = start_spark(scratch / "spark")
-    spark.time("large_state", inputs.generate(["keys"], rows // 10), ROCKSDB)
+    spark.time("large_state", inputs.generate(["keys"], rows // 20), ROCKSDB)
     theirs = spark.time("large_state", data, ROCKSDB)
     spark.close()
     require_agreement("large_state", ours, spark)

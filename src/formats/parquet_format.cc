@@ -179,7 +179,7 @@ class Parquet final : public FileFormat {
   void CheckFields(const Fields&) const override {}
   bool CanSplit(std::string_view) const override { return true; }
   // Few, as each slice decodes its row group's dictionaries again.
-  int SlicesPerWorker() const override { return 3; }
+  int SlicesPerWorker() const override { return 4; }
 
   void Read(const FileRead& read) const override {
     ParquetScan scan(read);

@@ -1,6 +1,7 @@
 #include "operators/event_time.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
@@ -31,7 +32,11 @@ int64_t EncodedEventTime(const arrow::DataType& type, const char* encoded) {
 
 SplitRows SplitAt(const std::vector<int64_t>& times, int64_t limit) {
   SplitRows split;
-  split.after.reserve(times.size());
+  if (std::ranges::all_of(times, [&](int64_t time) { return time > limit; })) {
+    split.after.resize(times.size());
+    std::ranges::iota(split.after, 0);
+    return split;
+  }
   for (int32_t row = 0; row < std::ssize(times); ++row) {
     (times[row] <= limit ? split.before : split.after).push_back(row);
   }

@@ -65,19 +65,18 @@ void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consum
     Receive(state_->table(owner), parcel, watermarks);
     state_->table(owner).Relieve();
   });
-  std::deque<Partials> partials;
-  for (int i = 0; i < workers; ++i) partials.emplace_back(aggregates_.layout());
+  while (std::ssize(partials_) < workers) partials_.emplace_back(aggregates_.layout());
   // With no keys there is one group, even if no row comes.
-  if (keys_.empty()) partials[0].groups.push_back(partials[0].table.Add("", HashKey("")));
+  if (keys_.empty()) partials_[0].groups.push_back(partials_[0].table.Add("", HashKey("")));
 
   const int64_t partial_bytes =
       std::min(kPartialBytes, batch.resources.budget.limit() / 8 / workers);
   inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
-    Accumulate(batch, watermarks.late, std::move(chunk), partials[worker]);
-    if (partials[worker].table.bytes() > partial_bytes)
-      Flush(worker, partials[worker], exchange, workers);
+    Accumulate(batch, watermarks.late, std::move(chunk), partials_[worker]);
+    if (partials_[worker].table.bytes() > partial_bytes)
+      Flush(worker, partials_[worker], exchange, workers);
   });
-  batch.ForEachWorker([&](int worker) { Flush(worker, partials[worker], exchange, workers); });
+  batch.ForEachWorker([&](int worker) { Flush(worker, partials_[worker], exchange, workers); });
   exchange.Finish([&](int owner) {
     Emit(state_->table(owner), watermarks, [&](Chunk chunk) {
       batch.FailIfCancelled();
@@ -130,7 +129,8 @@ void GroupingOperator::Flush(int worker, Partials& partials, Exchange& exchange,
     if (parcels[i % workers].keys.size() >= kChunkRows / 2) exchange.Send(worker, parcels);
   }
   exchange.Send(worker, parcels);
-  partials.table.Clear(true);
+  // The index keeps its size for the next batch, unless it has become much too large.
+  partials.table.Clear(partials.table.bytes() < 1024 * partials.table.size());
   partials.groups.clear();
 }
 

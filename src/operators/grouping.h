@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -51,6 +52,7 @@ class GroupingOperator : public StatefulOperator {
   void Accumulate(Batch& batch, int64_t late, Chunk chunk, Partials& partials) const;
   void Flush(int worker, Partials& partials, Exchange& exchange, int workers) const;
 
+  std::deque<Partials> partials_;  // One for each worker.
   std::optional<Evaluator> key_values_;
   std::vector<int> output_;
   RowOrigin origin_;
