@@ -5,8 +5,10 @@ spark-submit does not pass standard input on.
 """
 
 import json
+import os
 import shutil
 import time
+import uuid
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
@@ -86,12 +88,13 @@ def run_small_batches(spark: SparkSession, name: str, out: Path) -> float:
         writer = rows.writeStream.format("parquet").option("path", str(out / "rows"))
     else:
         writer = rows.writeStream.format("noop")
-    query = writer.start(checkpointLocation=str(out / "checkpoint"))
+    # Spark's tasks can still write to a checkpoint after its query has stopped.
+    query = writer.start(checkpointLocation=str(out / str(uuid.uuid4())))
 
     def position_after(seconds: float) -> tuple[int, float]:
         time.sleep(seconds)
         while not (progress := query.lastProgress):
-            time.sleep(0.1)
+            query.awaitTermination(1)
         assert progress.numInputRows == 100
         return progress.batchId, datetime.fromisoformat(progress.timestamp).timestamp()
 
@@ -106,6 +109,7 @@ def serve(requests: Iterable[str]) -> None:
         request = json.loads(line)
         name, out = request["job"], Path(request["out"])
         shutil.rmtree(out, ignore_errors=True)
+        os.sync()  # Or this run's syncs would wait for what the run before left unwritten.
         for key, value in request["conf"].items():
             spark.conf.set(key, value)
         if name in BACKLOGS:

@@ -169,8 +169,11 @@ int64_t StateTable::memory_bytes() const {
 
 void StateTable::Relieve() {
   const int64_t bytes = memory_bytes();
+  // Spilling needs room of its own, to sort the records and to build the file's filter.
+  constexpr int64_t kSpillBytesPerRecord = 80;
+  const int64_t needed = bytes + records_.size() * kSpillBytesPerRecord;
   // RocksDB's share counts against the budget, but spilling next to nothing would not shrink it.
-  const bool fits = reservation_.Resize(bytes + cold_bytes_) || bytes < cold_bytes_ / 2;
+  const bool fits = reservation_.Resize(needed + cold_bytes_) || needed < cold_bytes_ / 2;
   if (records_.size() > 0 && (!fits || bytes > options_.cache_bytes)) Spill();
 }
 
