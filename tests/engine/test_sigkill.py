@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import threading
+import time
 
 import duckdb
 import pytest
@@ -64,6 +65,14 @@ def chain_query(spark, folder):
     return windowed(joined.drop("ct"))
 
 
+def kill_after(server, batches, seconds):
+    deadline = time.monotonic() + 60
+    while server.log.read_text().count("rows in") < batches and time.monotonic() < deadline:
+        time.sleep(0.002)
+    time.sleep(seconds)
+    server.kill()
+
+
 EXPECTED_INPUT = {
     window_query: "'{0}/views/*.parquet'",
     chain_query: """(SELECT DISTINCT * FROM '{0}/views/*.parquet'
@@ -81,7 +90,7 @@ def test_nothing_is_lost_or_repeated(tmp_path, make_query):
             str(tmp_path / "out"), checkpointLocation=str(tmp_path / "checkpoint")
         )
 
-    files = batches_seen = 0
+    files = 0
     for _ in range(KILLS):
         for _ in range(FILES_PER_KILL):
             write_file(tmp_path, files)
@@ -89,14 +98,15 @@ def test_nothing_is_lost_or_repeated(tmp_path, make_query):
         flags = [f"--threads={chance.randint(1, 4)}", *chance.choice([[], [], ROCKSDB_FORCED])]
         server = Server(tmp_path, *flags, env={"TMPDIR": str(tmp_path)})
         begin = start(server)
-        killer = threading.Timer(chance.uniform(0, 0.15), server.kill)
+        # After no batch, the moment falls in the start and the recovery.
+        moment = (server, chance.randrange(FILES_PER_KILL), chance.uniform(0, 0.03))
+        killer = threading.Thread(target=kill_after, args=moment)
         killer.start()
         with contextlib.suppress(PySparkException):
             begin()
         killer.join()
         assert "failed" not in server.log.read_text()
-        batches_seen += "rows in" in server.log.read_text()
-    assert batches_seen > KILLS // 4, "most kills should come after some work"
+        assert server.log.read_text().count("rows in") >= moment[1]
 
     write_file(tmp_path, files + 100)  # Closes every window before it.
     with Server(tmp_path) as server:
