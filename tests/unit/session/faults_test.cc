@@ -178,8 +178,10 @@ TEST_P(Faults, TwoWritersOverlap) {
     EXPECT_THAT(error->what(), testing::HasSubstr("CONCURRENT"));
   }
   AddInput(1);
-  EXPECT_THAT([&] { first->AwaitProcessed(first->TakeTicket(), kMicrosPerDay); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("CONCURRENT")));
+  // The first may instead find that the second has swept away the state file that it was writing.
+  EXPECT_THAT(
+      [&] { first->AwaitProcessed(first->TakeTicket(), kMicrosPerDay); },
+      testing::ThrowsMessage<Error>(testing::ContainsRegex("CONCURRENT|/checkpoint/state/")));
   Finish();
 }
 
