@@ -6,7 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from pyspark.sql import SparkSession
+from pyspark.sql.connect.client import DefaultChannelBuilder
+from pyspark.sql.connect.session import SparkSession
 
 ROOT = Path(__file__).resolve().parents[2]
 TAILRACE = Path(os.environ.get("TAILRACE_BINARY", ROOT / "build" / "bin" / "tailrace"))
@@ -39,7 +40,9 @@ class Server:
         self.remote = f"sc://127.0.0.1:{self.port}"
 
     def session(self):
-        spark = SparkSession.builder.remote(self.remote).create()
+        # A shared pool would remember that a killed server once had this port, and fail at once.
+        channel = DefaultChannelBuilder(self.remote, [("grpc.use_local_subchannel_pool", 1)])
+        spark = SparkSession.builder.channelBuilder(channel).create()
         spark.client.set_retry_policies([])
         _SESSIONS.append(spark)
         return spark
