@@ -21,18 +21,18 @@ test: configure
 	$(ENV) pytest $(ARGS)
 
 lint: build
-	$(ENV) sh -c 'clang-format --dry-run --Werror $$(find src tests -name "*.cc" -o -name "*.h")'
+	$(ENV) sh -c 'clang-format --dry-run --Werror $$(find bench src tests -name "*.cc" -o -name "*.h")'
 	$(ENV) ruff format --check
 	$(ENV) ruff check
 	$(ENV) mypy
 	$(ENV) python scripts/tidy.py build
 
 format:
-	$(ENV) sh -c 'clang-format -i $$(find src tests -name "*.cc" -o -name "*.h")'
+	$(ENV) sh -c 'clang-format -i $$(find bench src tests -name "*.cc" -o -name "*.h")'
 	$(ENV) ruff format
 
 bench: build
-	$(ENV) python bench/run.py $(ARGS)
+	PYTHONPATH=tests $(ENV) python bench/run.py $(ARGS)
 
 differential: build
 	PYTHONPATH=bench:tests $(ENV) python tests/differential/against_spark.py $(ARGS)

@@ -35,6 +35,14 @@ dependencies:
   - libcrc32c=1
   - libiconv=1
   - openssl=3
+  - librdkafka=2.14
+  - libcurl=8
+  - croaring=4
+  - aws-sdk-cpp=1.11
+  - azure-identity-cpp=1
+  - azure-storage-blobs-cpp=12
+  - yaml-cpp=0.8
+  - cpp-httplib=0.43
   # Tests
   - gtest=1.17
   - rapidcheck=2023.4.13

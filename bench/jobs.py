@@ -26,10 +26,16 @@ def read(spark: SparkSession, folder: Path) -> DataFrame:
     return reader.parquet(str(folder)).withWatermark("ts", "10 seconds")
 
 
+def parse_events(rows: DataFrame) -> DataFrame:
+    schema = "id LONG, user LONG, page STRING, kind STRING, ts TIMESTAMP, price DOUBLE"
+    return rows.select(F.from_json(F.col("value").cast("string"), schema).alias("event")).select(
+        "event.*"
+    )
+
+
 def json_ingest(spark: SparkSession, data: Path) -> DataFrame:
     lines = spark.readStream.option("maxFilesPerTrigger", 2).text(str(data / "json"))
-    schema = "id LONG, user LONG, page STRING, kind STRING, ts TIMESTAMP, price DOUBLE"
-    return lines.select(F.from_json("value", schema).alias("event")).select("event.*")
+    return parse_events(lines)
 
 
 def tumbling(spark: SparkSession, data: Path) -> DataFrame:
@@ -103,17 +109,38 @@ def run_small_batches(spark: SparkSession, name: str, out: Path) -> float:
     return (ended - began) / (last - first)
 
 
+def run_kafka_job(spark: SparkSession, name: str, out: Path, options: dict[str, str]) -> float:
+    """`kafka_relay` is left running until the next request."""
+    records = spark.readStream.format("kafka").options(**options).load()
+    began = time.perf_counter()
+    if name == "kafka_relay":
+        writer = records.select("key", "value").writeStream.format("kafka").options(**options)
+        writer.start(checkpointLocation=str(out / str(uuid.uuid4())))
+    else:
+        writer = parse_events(records).writeStream.format("delta").trigger(availableNow=True)
+        writer.start(
+            str(out / "rows"), checkpointLocation=str(out / "checkpoint")
+        ).awaitTermination()
+    return time.perf_counter() - began
+
+
 def serve(requests: Iterable[str]) -> None:
     spark = SparkSession.builder.getOrCreate()
     for line in requests:
         request = json.loads(line)
         name, out = request["job"], Path(request["out"])
+        for query in spark.streams.active:
+            query.stop()
         shutil.rmtree(out, ignore_errors=True)
         os.sync()  # Or this run's syncs would wait for what the run before left unwritten.
         for key, value in request["conf"].items():
             spark.conf.set(key, value)
         if name in BACKLOGS:
             seconds = run_backlog(spark, name, Path(request["data"]), out)
+        elif name.startswith("kafka_"):
+            seconds = run_kafka_job(spark, name, out, request["options"])
+        elif name == "stop":
+            seconds = 0
         else:
             seconds = run_small_batches(spark, name, out)
         print(f"{MARK}{seconds}", flush=True)

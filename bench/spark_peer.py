@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from servers import install
+
 HERE = Path(__file__).resolve().parent
 PREFIX = Path(os.environ["TAILRACE_CACHE"]) / "spark"
 CONF = {
@@ -24,6 +26,23 @@ CONF = {
     ),
     "spark.ui.enabled": "false",
 }
+
+
+def with_connectors() -> dict[str, str]:
+    """The conf that adds Kafka, Avro and Delta Lake."""
+    jars = install.jars(
+        "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.1",
+        "org.apache.spark:spark-avro_2.13:4.1.1",
+        "io.delta:delta-spark_4.1_2.13:4.1.0",
+        leave_out=("org.apache.hadoop", "org.scala-lang", "org.slf4j"),
+    )
+    return {
+        "spark.driver.extraClassPath": f"{jars}/*",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        # Its default of 50 tasks for each reading of the log suits a cluster.
+        "spark.databricks.delta.snapshotPartitions": "2",
+    }
 
 
 def submit_command(conf: dict[str, str], *arguments: str) -> list[str]:

@@ -7,6 +7,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+
 find_package(OpenSSL REQUIRED)
 # FindIconv picks the C library's, but the environment's <iconv.h> is GNU libiconv's.
 find_library(ICONV_LIBRARY iconv REQUIRED)

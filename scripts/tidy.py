@@ -45,7 +45,14 @@ def check(build: str, file: Path) -> bool:
     flags = [f"--target={target}", f"--gcc-toolchain={ENVIRONMENT}", "-w"]
     flags.append(f"--sysroot={ENVIRONMENT / target / 'sysroot'}")
     flags.append(f"-isystem{ENVIRONMENT / 'include'}")
-    command = ["clang-tidy", "--quiet", "-p", build, *(f"--extra-arg={flag}" for flag in flags)]
+    command = [
+        "clang-tidy",
+        "--quiet",
+        "--experimental-custom-checks",
+        "-p",
+        build,
+        *(f"--extra-arg={flag}" for flag in flags),
+    ]
     result = subprocess.run([*command, file], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

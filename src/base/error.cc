@@ -36,6 +36,10 @@ void Refuse(std::string_view feature) {
   FailAnalysis("UNSUPPORTED_FEATURE", "Tailrace does not support {}.", feature);
 }
 
+void FailCancelled() {
+  Fail(ErrorKind::kExecution, "OPERATION_CANCELED", "The query was cancelled.");
+}
+
 void FailCheck(const char* expression, const char* file, int line) {
   Fail(ErrorKind::kExecution, "INTERNAL_ERROR", "Check failed: {} ({}:{})", expression, file, line);
 }

@@ -26,6 +26,7 @@ enum class ErrorKind : uint8_t {
   kRuntime,    // SparkRuntimeException
   kExecution,  // SparkException: I/O, damaged files, engine bugs
   kStreamingQuery,
+  kPython,  // An exception in a user's function.
 };
 
 class Error : public std::exception {
@@ -66,6 +67,7 @@ template <typename... Args>
 // Refuses a Spark feature by name: "Tailrace does not support <feature>."
 [[noreturn]] void Refuse(std::string_view feature);
 
+[[noreturn]] void FailCancelled();
 [[noreturn]] void FailCheck(const char* expression, const char* file, int line);
 
 // For engine bugs only: no input may be able to trip it.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -12,5 +13,7 @@ using Json = nlohmann::ordered_json;
 
 // Compact text. Bytes that are not UTF-8 become U+FFFD.
 std::string ToText(const Json& json);
+// The bytes, with the same replacement.
+std::string ValidText(std::string_view bytes);
 
 }  // namespace tailrace

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/secrets.h"
 
 namespace tailrace {
 namespace {
@@ -117,7 +118,8 @@ void Options::RefuseAny(std::string_view owner,
 
 void Options::FailValue(std::string_view key, std::string_view expected) const {
   Fail(ErrorKind::kIllegalArgument, "INVALID_OPTION_VALUE",
-       "Invalid value for `{}`: expected {}, got '{}'.", key, expected, Get(key, ""));
+       "Invalid value for `{}`: expected {}, got '{}'.", key, expected,
+       MentionsSecret(key) && Has(key) ? "(redacted)" : Get(key, ""));
 }
 
 }  // namespace tailrace

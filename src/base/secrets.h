@@ -11,7 +11,9 @@ namespace tailrace {
 inline bool MentionsSecret(std::string_view text) {
   constexpr std::string_view kWords[] = {"secret",      "password",   "token",
                                          "accesskey",   "access.key", "access_key",
-                                         "account.key", "jaas",       "connectionstring"};
+                                         "account.key", "jaas",       "connectionstring",
+                                         "credential",  "user.info",  "keystore.key",
+                                         "key.pem",     ".sas."};
   return std::ranges::any_of(kWords,
                              [&](auto word) { return absl::StrContainsIgnoreCase(text, word); });
 }

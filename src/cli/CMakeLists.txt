@@ -5,7 +5,7 @@ set_source_files_properties(run.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOU
 add_executable(tailrace main.cc)
 target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
 if(NOT TAILRACE_SANITIZE)
-  # First, and kept although nothing names it, so that it replaces malloc.
-  target_link_libraries(tailrace PRIVATE "-Wl,--no-as-needed" mimalloc "-Wl,--as-needed")
+  target_sources(tailrace PRIVATE allocator.cc)
+  target_link_libraries(tailrace PRIVATE mimalloc)
 endif()
 target_link_libraries(tailrace PRIVATE tailrace_cli CLI11::CLI11)

@@ -23,13 +23,14 @@ constexpr std::array kJavaClasses = {
     "org.apache.spark.SparkRuntimeException",
     "org.apache.spark.SparkException",
     "org.apache.spark.sql.streaming.StreamingQueryException",
+    "org.apache.spark.api.python.PythonException",
 };
 
 // The message travels twice in trailers that fail above 8 KB, and must be valid UTF-8.
 std::string Fitted(std::string text) {
   constexpr size_t kHalf = 700;
   if (text.size() > 2 * kHalf) text.replace(kHalf, text.size() - 2 * kHalf, " ... ");
-  return Json::parse(ToText(text));
+  return ValidText(text);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-tailrace_folder(connectors USES tailrace_plan tailrace_delta)
+tailrace_folder(connectors USES tailrace_plan tailrace_delta tailrace_state PkgConfig::rdkafka)

@@ -9,7 +9,9 @@
 #include "base/error.h"
 #include "connectors/console/console.h"
 #include "connectors/delta/delta_table.h"
+#include "connectors/eventhubs/event_hubs.h"
 #include "connectors/file/files.h"
+#include "connectors/kafka/kafka.h"
 #include "connectors/rate/rate.h"
 
 namespace tailrace {
@@ -50,6 +52,8 @@ void CheckStored(const WriteSpec& spec) {
 
 SourcePtr OpenSource(const ReadSpec& spec, const Settings& settings) {
   if (spec.format == "rate" || spec.format == "rate-micro-batch") return OpenRateSource(spec);
+  if (spec.format == "kafka") return OpenKafkaSource(spec, settings);
+  if (spec.format == "eventhubs") return OpenEventHubsSource(spec, settings);
   if (spec.format != "delta" && !IsFileFormat(spec.format)) {
     Refuse(fmt::format("reading the format `{}`", spec.format));
   }
@@ -61,6 +65,8 @@ std::unique_ptr<Sink> OpenSink(const WriteSpec& spec, const Settings& settings,
                                MemoryBudget& budget) {
   if (spec.format == "noop") return OpenNoopSink();
   if (spec.format == "console") return OpenConsoleSink(spec, settings);
+  if (spec.format == "kafka") return OpenKafkaSink(spec, settings);
+  if (spec.format == "eventhubs") return OpenEventHubsSink(spec, settings);
   if (spec.format != "delta" && !IsFileFormat(spec.format)) {
     Refuse(fmt::format("writing the format `{}`", spec.format));
   }

@@ -53,8 +53,7 @@ std::string BoundText(const ArrayPtr& bound, bool is_max) {
     const bool raise = is_max && end < text.size();
     if (raise && std::string_view(text).substr(end) >= kLastCharacter) return "";
     text = text.substr(0, end).append(raise ? kLastCharacter : "");
-    const std::string quoted = ToText(text);
-    return Json::parse(quoted) == text ? quoted : "";
+    return ValidText(text) == text ? ToText(text) : "";
   }
   const bool four_digit_year =
       text.size() >= 10 && text[4] == '-' && text[0] != '-' && !text.starts_with("0000");

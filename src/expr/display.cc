@@ -35,6 +35,8 @@ constexpr Spelling kSpellings[] = {
     {"div", 2, "({} div {})"},
     {"extract", 2, "extract({} FROM {})"},
     {"floor", 2, "floor({}, {})"},
+    {"from_avro", 2, "from_avro({})"},
+    {"from_avro", 3, "from_avro({})"},
     {"from_json", 2, "from_json({})"},
     {"from_json", 3, "from_json({})"},
     {"from_unixtime", 1, "from_unixtime({}, yyyy-MM-dd HH:mm:ss)"},
@@ -62,6 +64,7 @@ constexpr Spelling kSpellings[] = {
     {"str_to_map", 2, "str_to_map({}, {}, :)"},
     {"substr", 2, "substr({}, {}, 2147483647)"},
     {"substring", 2, "substring({}, {}, 2147483647)"},
+    {"to_avro", 3, "to_avro({}, {})"},
     {"to_json", 2, "to_json({})"},
     {"trim", 2, "TRIM(BOTH {} FROM {})"},
     {"unix_timestamp", 0, "unix_timestamp(current_timestamp(), yyyy-MM-dd HH:mm:ss)"},
@@ -136,7 +139,10 @@ std::string ToString(const Expr& expr) {
     return fmt::format("{}.{}", args[0], expr.args[0]->type->field(position)->name());
   }
   // A result's name leaves out their schema and options, and a fingerprint must not.
-  if (expr.name.ends_with("_json")) return fmt::format("{}({})", expr.name, fmt::join(args, ", "));
+  // The Avro functions' options can hold a registry's password.
+  if (expr.name.ends_with("_avro")) args.resize(std::min<size_t>(args.size(), 2));
+  if (expr.name.ends_with("_json") || expr.name.ends_with("_avro"))
+    return fmt::format("{}({})", expr.name, fmt::join(args, ", "));
   return CallDisplayName(expr.name, args);
 }
 

@@ -1,7 +1,6 @@
 // from_json, to_json and get_json_object.
 #include <mutex>
 
-#include <absl/strings/ascii.h>
 #include <arrow/array/array_binary.h>
 #include <arrow/type_traits.h>
 
@@ -9,40 +8,22 @@
 #include "formats/json_encoder.h"
 #include "formats/json_path.h"
 #include "functions/compiled.h"
-#include "functions/elements.h"
+#include "functions/parse_options.h"
 #include "functions/registry.h"
+#include "functions/rows.h"
 #include "types/ddl.h"
 
 namespace tailrace {
 namespace {
 
-Options OptionsArgument(Binder& binder, int arg) {
-  Options options;
-  if (arg >= binder.size()) return options;
-  const ArrayPtr map = binder.id(arg) == arrow::Type::MAP ? binder.Constant(arg) : nullptr;
-  if (!map || map->IsNull(0)) {
-    FailAnalysis("INVALID_OPTIONS.NON_MAP_FUNCTION", "The options of `{}` must be a constant map.",
-                 binder.name);
-  }
-  const Elements entries({map.get(), 0});
-  if (entries.size() > 0 && !SameType(*map->type(), *MapType(arrow::utf8(), arrow::utf8()))) {
-    FailAnalysis("INVALID_OPTIONS.NON_STRING_TYPE", "The options of `{}` must be strings.",
-                 binder.name);
-  }
-  for (int64_t i = 0; i < entries.size(); ++i) {
-    options.Set(std::string(entries.Field(0)[i].text()), std::string(entries.Field(1)[i].text()));
-  }
-  return options;
-}
-
 // Lends each thread a decoder, whose buffers have grown to fit earlier chunks.
 class JsonColumnParser {
  public:
-  JsonColumnParser(TypePtr type, Options options, Settings settings, bool fail_fast)
+  JsonColumnParser(TypePtr type, Options options, Settings settings, ParseFailures mode)
       : type_(std::move(type)),
         options_(std::move(options)),
         settings_(std::move(settings)),
-        fail_fast_(fail_fast) {
+        mode_(std::move(mode)) {
     // Making the first now reports bad options before any data moves.
     idle_.push_back(Borrow());
   }
@@ -65,7 +46,7 @@ class JsonColumnParser {
         record =
             Text(padded.assign(record).append(JsonDecoder::kPadding, ' ')).substr(0, record.size());
       }
-      if (const auto cause = decoder->Append(record)) Report(call, record, *cause);
+      if (const auto cause = decoder->Append(record)) mode_.Report(call, record, *cause);
     }
     ArrayPtr result = decoder->Finish();
     const std::scoped_lock lock(mutex_);
@@ -84,20 +65,10 @@ class JsonColumnParser {
     return decoder;
   }
 
-  void Report(const Call& call, Text record, Text cause) const {
-    if (fail_fast_) {
-      Fail(ErrorKind::kExecution, "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
-           "from_json met a malformed record in FAILFAST mode: {}. Set the option 'mode' to "
-           "'PERMISSIVE' to get nulls instead.",
-           cause);
-    }
-    if (call.batch.malformed != nullptr) call.batch.malformed->Report("from_json", record, cause);
-  }
-
   const TypePtr type_;
   const Options options_;
   const Settings settings_;
-  const bool fail_fast_;
+  const ParseFailures mode_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<JsonDecoder>> idle_;
 };
@@ -113,13 +84,8 @@ Kernel FromJson(Binder& binder) {
   if (!arrow::is_nested(type->id()))
     binder.FailTypes("INVALID_JSON_SCHEMA", "the schema must be a struct, an array or a map");
   const Options options = OptionsArgument(binder, 2);
-  const std::string mode = absl::AsciiStrToUpper(options.Get("mode", "PERMISSIVE"));
-  if (mode != "PERMISSIVE" && mode != "FAILFAST") {
-    FailAnalysis("PARSE_MODE_UNSUPPORTED",
-                 "from_json does not support the {} mode. Use PERMISSIVE or FAILFAST.", mode);
-  }
-  const auto parser =
-      std::make_shared<JsonColumnParser>(type, options, binder.settings, mode == "FAILFAST");
+  const auto parser = std::make_shared<JsonColumnParser>(
+      type, options, binder.settings, ParseFailures(binder, options, "PERMISSIVE"));
   return {type, true, [parser](const Call& call) { return parser->Parse(call); }};
 }
 

@@ -12,7 +12,7 @@ const absl::flat_hash_map<std::string_view, Function>& Registry() {
   static const auto kRegistry = [] {
     absl::flat_hash_map<std::string_view, Function> registry;
     for (const auto family :
-         {ArithmeticFunctions, ArrayFunctions, BitwiseFunctions, ComparisonFunctions,
+         {ArithmeticFunctions, ArrayFunctions, AvroFunctions, BitwiseFunctions, ComparisonFunctions,
           ConditionalFunctions, DatetimeFunctions, DatetimeFieldFunctions, DatetimeStepFunctions,
           EncodingFunctions, HashFunctions, JsonFunctions, DigestFunctions, MathFunctions,
           RandomFunctions, RegexFunctions, StringFunctions, MapFunctions, StructFunctions}) {

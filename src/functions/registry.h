@@ -23,6 +23,7 @@ std::vector<std::string_view> RegisteredFunctionNames();
 
 // The families, one to a file.
 Functions ArithmeticFunctions();
+Functions AvroFunctions();
 Functions BitwiseFunctions();
 Functions ComparisonFunctions();
 Functions ConditionalFunctions();

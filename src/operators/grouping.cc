@@ -54,12 +54,14 @@ GroupingOperator::GroupingOperator(const plan::Node& node, OutputMode mode)
   output_ = PositionsOf(node.output, produced);
 }
 
+// As in Spark, sessions drop late rows even in complete mode, where they never close.
+bool GroupingOperator::DropsLateRows() const {
+  return expires_ || (!keys_.empty() && keys_[0].is_session && keys_[0].delay_micros);
+}
+
 void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consumer& out) {
-  if (!expires_) watermarks = {kBeforeAll, kBeforeAll};
-  // As in Spark, sessions drop late rows even in complete mode, where they never close.
-  if (!expires_ && !keys_.empty() && keys_[0].is_session && keys_[0].delay_micros) {
-    watermarks.late = std::max<int64_t>(0, InputWatermark(batch.previous_watermark).value_or(0));
-  }
+  if (!expires_) watermarks.eviction = kBeforeAll;
+  if (!DropsLateRows()) watermarks.late = kBeforeAll;
   const int workers = batch.resources.workers();
   Exchange exchange(batch, [&](int owner, const Parcel& parcel) {
     Receive(state_->table(owner), parcel, watermarks);

@@ -48,6 +48,7 @@ class GroupingOperator : public StatefulOperator {
     std::vector<Record*> groups;  // In the order in which they lie in memory.
   };
 
+  bool DropsLateRows() const override;
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) final;
   void Accumulate(Batch& batch, int64_t late, Chunk chunk, Partials& partials) const;
   void Flush(int worker, Partials& partials, Exchange& exchange, int workers) const;

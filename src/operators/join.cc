@@ -102,12 +102,9 @@ class JoinOperator : public StatefulOperator {
   }
 
  private:
+  bool DropsLateRows() const override { return true; }
+
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) override {
-    // Late rows are dropped even by a join that never evicts.
-    watermarks.late = std::max(
-        watermarks.late, InputWatermark(batch.previous_watermark)
-                             .transform([](int64_t input) { return std::max<int64_t>(input, 0); })
-                             .value_or(kBeforeAll));
     const auto emit_as = [&](int worker) -> Emit {
       return [&, worker](const Chunk& joined) {
         batch.FailIfCancelled();

@@ -15,7 +15,7 @@ Batch::Batch(Resources resources, Rejects& rejects, const std::atomic<bool>& can
 }
 
 void Batch::FailIfCancelled() const {
-  if (cancelled) Fail(ErrorKind::kExecution, "OPERATION_CANCELED", "The query was cancelled.");
+  if (cancelled) FailCancelled();
 }
 
 void Batch::ForEachWorker(const std::function<void(int)>& task) const {

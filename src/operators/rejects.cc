@@ -16,7 +16,6 @@ namespace {
 constexpr std::array kReasonNames = {"late", "null_time", "malformed"};
 
 // A malformed record may not be UTF-8, which a string column must be.
-std::string ValidText(std::string_view text) { return Json::parse(ToText(text)); }
 
 }  // namespace
 

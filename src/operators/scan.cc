@@ -9,6 +9,7 @@ namespace tailrace {
 ScanOperator::ScanOperator(const plan::Node& node, int workers, bool in_order) {
   const auto& scan = std::get<plan::Scan>(node.operation);
   source_ = scan.source;
+  reader_ = source_.get();
   // A stream's splits can serve several scans, so they are not pruned for any one.
   request_ = {.columns = PositionsOf(node.output, scan.fields),
               .ids = plan::IdsOf(node.output),
@@ -25,7 +26,7 @@ void ScanOperator::Run(Batch& batch, const Consumer& out) {
   const auto read_splits = [&](int worker) {
     for (int64_t index = next++; index < count; index = next++) {
       batch.current_split[worker] = first + index;
-      source_->Read(splits[index], request_, batch.rejects, [&](Chunk chunk) {
+      reader_->Read(splits[index], request_, batch.rejects, [&](Chunk chunk) {
         batch.FailIfCancelled();
         rows_ += chunk.rows;
         if (chunk.rows > 0) out(worker, std::move(chunk));

@@ -26,13 +26,16 @@ void StatefulOperator::Run(Batch& batch, const Consumer& out) {
         std::make_unique<KeyedState>(options_, batch.resources.workers(), batch.resources.budget);
   }
   counters_.updated = counters_.removed = counters_.dropped = 0;
-  const auto input_watermark = [&](int64_t query_watermark) {
+  const auto input_watermark = [&](bool applies, int64_t query_watermark) {
     const auto watermark = InputWatermark(query_watermark);
-    return watermark && ActsOnWatermark() ? std::max<int64_t>(*watermark, 0) : kBeforeAll;
+    return watermark && applies ? std::max<int64_t>(*watermark, 0) : kBeforeAll;
   };
   // What has been evicted is late, whatever has happened to the query's watermark.
-  const int64_t late = state_->AdvanceEviction(input_watermark(batch.previous_watermark));
-  Process(batch, {late, state_->AdvanceEviction(input_watermark(batch.watermark))}, out);
+  const int64_t late = std::max(state_->AdvanceEviction(kBeforeAll),
+                                input_watermark(DropsLateRows(), batch.previous_watermark));
+  const int64_t eviction =
+      state_->AdvanceEviction(input_watermark(ActsOnWatermark(), batch.watermark));
+  Process(batch, {late, eviction}, out);
   if (!persistent()) state_.reset();
 }
 

@@ -52,6 +52,7 @@ class StatefulOperator : public Operator {
   };
 
   virtual void Process(Batch& batch, Watermarks watermarks, const Consumer& out) = 0;
+  virtual bool DropsLateRows() const { return ActsOnWatermark(); }
   bool persistent() const { return persistent_; }
 
   // Set by the constructor.

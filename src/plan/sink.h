@@ -1,6 +1,7 @@
 // What the engine asks of something that rows are written to.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -31,7 +32,8 @@ class SinkWriter {
   virtual std::string Finish() = 0;
 };
 
-// Only NewWriter is called from several threads.
+// Only NewWriter is called from several threads. A sink that stages may be told to publish one
+// batch while the next is being written.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -49,6 +51,14 @@ class Sink {
   // True if all rows should reach one writer, in the order of the input.
   virtual bool WantsOneWriter() const { return false; }
 
+  // True if a batch may be written again with other rows under the same id, as async progress
+  // tracking can do after a crash. Asked only of a sink that does not stage.
+  virtual bool IgnoresBatchIds() const { return true; }
+
+  // Called once, first. A sink that waits out an outage gives up when this turns true.
+  virtual void Watch(const std::atomic<bool>& /*cancelled*/) {}
+  // Called before each batch's writers are made.
+  virtual void Begin(const std::optional<BatchKey>& /*batch*/) {}
   // Called only for workers that have rows.
   virtual std::unique_ptr<SinkWriter> NewWriter(int worker) = 0;
 
@@ -69,6 +79,15 @@ struct WriteSpec {
   SaveMode save_mode = SaveMode::kErrorIfExists;
   // True if the fields were declared by the user, so that NOT NULL is a constraint.
   bool keeps_not_null = false;
+  std::string checkpoint;  // A stream's folder, if it has one.
+  Options properties;      // For a table that the write creates.
+
+  // What a final repartition or coalesce asks of the files in each partition.
+  struct Shape {
+    int files = 0;         // 0 leaves it to the engine.
+    bool at_most = false;  // Fewer will do.
+    std::vector<int> by;   // Rows that agree in these fields go to one file.
+  } shape;
 };
 
 }  // namespace tailrace

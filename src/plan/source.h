@@ -1,8 +1,10 @@
 // What the engine asks of something that rows are read from.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,8 +42,18 @@ class SeenSet {
 
 // The input of one batch. The journal stores it, and replays the batch from it after a crash.
 struct Range {
-  std::string end_offset;  // JSON text, shown in progress.
-  std::string detail;      // Whatever else a replay needs, such as the names of the files.
+  std::string end_offset;
+  std::string detail;  // Whatever else a replay needs, such as the names of the files.
+};
+
+// Thread-safe.
+class SplitReader {
+ public:
+  virtual ~SplitReader() = default;
+  // Emits chunks of about kChunkRows rows at most, with the requested columns in exactly their
+  // declared types. `emit` may throw to end the read early, so a read that waits emits empty ones.
+  virtual void Read(const Split& split, const ScanRequest& request, MalformedRecords& malformed,
+                    const std::function<void(Chunk)>& emit) const = 0;
 };
 
 // One query's view of a streaming source. Only that query's thread calls it.
@@ -56,8 +68,10 @@ class Stream {
   // From now on, offer only what is there already (the availableNow and once triggers).
   virtual void FixEnd(const std::optional<std::string>& start) = 0;
 
+  // Makes the next call of Next find all that is there now, and not only what has been prefetched.
+  virtual void Refresh() {}
   // The next input after `start`, within the rate limits unless `unlimited`; nullopt if there is
-  // none. What was there before the call must be found by it.
+  // none.
   virtual std::optional<Range> Next(const std::optional<std::string>& start, bool unlimited) = 0;
 
   // Called once for each batch, whether its range came from Next or from the journal. This is the
@@ -65,23 +79,36 @@ class Stream {
   virtual std::vector<Split> Take(const std::optional<std::string>& start, const Range& range,
                                   const ScanRequest& request) = 0;
 
+  // What reads this stream's splits, if not its source.
+  virtual const SplitReader* reader() const { return nullptr; }
+  // The batch that took this range is durable, and will not be read again.
+  virtual void Closed(const Range& /*range*/) {}
+
+  // True while what follows this offset can be older than the watermark allows for.
+  virtual bool HoldsWatermark(const std::optional<std::string>& /*offset*/) { return false; }
+
   // How long an idle query may sleep before it calls Next again, unless it is woken.
   virtual int64_t PollMicros() = 0;
   // The newest offset known, for progress; nullopt if it is the batch's end.
   virtual std::optional<std::string> LatestOffset() { return std::nullopt; }
+  // An offset as progress shows it.
+  virtual std::string Shown(const std::string& offset) const { return offset; }
+  virtual std::map<std::string, std::string> Metrics(const std::string& /*end*/) { return {}; }
 };
 
 struct StreamContext {
   SeenSet& seen;
   // Tells the query that Next may have something. Any thread may call it while the stream lives.
   std::function<void()> wake;
+  // True once the query is to end. A stream that waits out an outage looks at it.
+  const std::atomic<bool>& stopping;
+  // The position in the source's fields of the column that a watermark is set on, if one is.
+  std::optional<int> event_time;
 };
 
 // Immutable and thread-safe.
-class Source {
+class Source : public SplitReader {
  public:
-  virtual ~Source() = default;
-
   virtual const Fields& fields() const = 0;
   // For plans and progress: "FileStreamSource[file:/data/in]". It holds no secret.
   virtual std::string Description() const = 0;
@@ -92,11 +119,8 @@ class Source {
   virtual std::vector<Split> Splits(const ScanRequest& request) const = 0;
   // Refuses if this source cannot stream.
   virtual std::unique_ptr<Stream> OpenStream(StreamContext context) const = 0;
-
-  // Emits chunks of about kChunkRows rows at most, with the requested columns in exactly their
-  // declared types. `emit` may throw to end the read early.
-  virtual void Read(const Split& split, const ScanRequest& request, MalformedRecords& malformed,
-                    const std::function<void(Chunk)>& emit) const = 0;
+  // How it connects, for a sink of the same kind that names no address.
+  virtual Options Connection() const { return {}; }
 };
 
 using SourcePtr = std::shared_ptr<const Source>;

@@ -31,6 +31,8 @@ BatchResult RunBatchQuery(const plan::Query& query, const Settings& settings, Re
   batch.inputs.random_seed = absl::BitGen()();
   BatchResult result{.fields = plan::FieldsOf(query.columns)};
   if (sink != nullptr) {
+    sink->Watch(cancelled);
+    sink->Begin(std::nullopt);
     sink->Publish(std::nullopt, physical.WriteTo(*sink, batch));
   } else {
     result.chunks = physical.Collect(batch);

@@ -26,7 +26,7 @@ Checkpoint::Checkpoint(const std::optional<Location>& location) {
   std::vector<int64_t> numbers;
   for (int attempt = 0; !(numbers = journal_->Numbers()).empty(); ++attempt) {
     Load(numbers.back());
-    if (TryWrite()) break;
+    if (TryAppend(next_record_++, Encode())) break;
     if (attempt > 0) journal_->FailConcurrentWriter();
   }
 
@@ -48,11 +48,15 @@ void Checkpoint::Load(int64_t newest) {
   for (const auto& [id, state] : last.states) {
     states_[id] = {.saved = state.base, .base = state.base.segments.size()};
   }
-  for (int64_t number = replay_from_; number <= newest; ++number) {
-    for (const auto& [id, state] : JournalRecord::Decode(journal_->Read(number)).states) {
+  const auto replay = [&](const JournalRecord& record) {
+    for (const auto& [id, state] : record.states) {
       states_.at(id).saved.segments.append_range(state.changes);
     }
+  };
+  for (int64_t number = replay_from_; number < newest; ++number) {
+    replay(JournalRecord::Decode(journal_->Read(number)));
   }
+  replay(last);
   for (auto& [id, state] : states_) state.written = state.saved.segments.size();
 }
 
@@ -72,7 +76,7 @@ void Checkpoint::AddChanges(const std::string& id, SavedState changes) {
   saved = std::move(changes);
 }
 
-bool Checkpoint::TryWrite() {
+std::string Checkpoint::Encode() {
   JournalRecord record{journal_->epoch(), replay_from_, position};
   for (const auto& [id, state] : states_) {
     const SavedState& saved = state.saved;
@@ -81,27 +85,36 @@ bool Checkpoint::TryWrite() {
         {{at(0), at(state.base)}, saved.evicted_through, saved.records, saved.tally},
         {at(state.written), saved.segments.end()}};
   }
-  if (!journal_->TryAppend(next_record_, record.Encode())) return false;
-  journal_->Confirm();
-  ++next_record_;
   for (auto& [id, state] : states_) state.written = state.saved.segments.size();
+  return record.Encode();
+}
+
+bool Checkpoint::TryAppend(int64_t number, std::string_view payload) {
+  if (!journal_->TryAppend(number, payload)) return false;
+  journal_->Confirm();
   return true;
 }
 
-void Checkpoint::Write() {
-  if (!journal_) return;
+void Checkpoint::Confirm() const {
+  if (journal_) journal_->Confirm();
+}
+
+std::function<void()> Checkpoint::NextRecord() {
+  if (!journal_) return [] {};
   const int64_t oldest = replay_from_;
   std::vector<std::string> needless;
   if (compaction_.valid() &&
       compaction_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
     needless = Adopt(compaction_.get());
   }
-  if (!TryWrite()) journal_->FailConcurrentWriter();
-  if (replay_from_ != oldest) {
-    StartSweep({std::from_range, std::views::iota(oldest, replay_from_)}, std::move(needless));
-  } else {
-    StartCompactionIfDue();
-  }
+  std::string payload = Encode();
+  const int64_t number = next_record_++;
+  if (replay_from_ == oldest) StartCompactionIfDue();
+  return [this, number, payload = std::move(payload), needless = std::move(needless),
+          dead = std::views::iota(oldest, replay_from_)] {
+    if (!TryAppend(number, payload)) journal_->FailConcurrentWriter();
+    if (!dead.empty()) StartSweep({std::from_range, dead}, needless);
+  };
 }
 
 void Checkpoint::Close() {

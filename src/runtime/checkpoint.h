@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <future>
 #include <map>
 #include <optional>
@@ -29,7 +30,11 @@ class Checkpoint {
   void AddChanges(const std::string& id, SavedState changes);
 
   // Appends one record. On return it is durable, and this writer was still the owner after that.
-  void Write();
+  void Write() { NextRecord()(); }
+  // The same in two steps. Another thread may run the results, in order, until one fails.
+  std::function<void()> NextRecord();
+  // Fails if another writer has taken over.
+  void Confirm() const;
   // For a clean stop: finishes the background work, so that short runs also stay compact.
   void Close();
 
@@ -46,7 +51,8 @@ class Checkpoint {
   };
 
   void Load(int64_t newest);
-  bool TryWrite();
+  std::string Encode();
+  bool TryAppend(int64_t number, std::string_view payload);
   void StartCompactionIfDue();
   // Returns the files that the compaction made needless.
   std::vector<std::string> Adopt(const Compacted& compacted);

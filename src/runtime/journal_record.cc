@@ -46,6 +46,7 @@ std::string JournalRecord::Encode() const {
   json["next_batch"] = position.next_batch;
   json["previous_watermark"] = position.previous_watermark;
   json["watermark"] = position.watermark;
+  if (position.held_watermark != 0) json["held_watermark"] = position.held_watermark;
   for (const char* key : {"offsets", "staged", "states"}) json[key] = Json::object();
   for (const auto& [source, offset] : position.offsets) {
     json["offsets"][source] = offset ? Bytes(*offset) : Json();
@@ -85,6 +86,7 @@ JournalRecord JournalRecord::Decode(std::string_view payload) {
   position.next_batch = json.at("next_batch");
   position.previous_watermark = json.at("previous_watermark");
   position.watermark = json.at("watermark");
+  position.held_watermark = json.value("held_watermark", int64_t{0});
   for (const auto& [source, offset] : json.at("offsets").items()) {
     position.offsets[source] = offset.is_null() ? std::nullopt : std::optional(FromBytes(offset));
   }

@@ -33,10 +33,11 @@ struct Position {
   int64_t next_batch = 0;
   int64_t previous_watermark = 0;  // The one that the last closed batch ran with,
   int64_t watermark = 0;           // and the one that it left.
+  int64_t held_watermark = 0;      // What it would be, while a source holds it back.
   std::map<std::string, std::optional<std::string>> offsets;
   // The next batch, if its sink may have seen some of it already.
   std::optional<BatchPlan> open;
-  // Of the last closed batch: "output" and "rejects".
+  // Of the batches closed since the record before: "output" and "rejects".
   std::map<std::string, StagedOutput> staged;
 };
 

@@ -27,11 +27,10 @@ class Stopwatch {
 
 }  // namespace
 
-MicroBatches::MicroBatches(StreamSpec spec, Resources resources, const std::atomic<bool>& cancelled,
-                           const std::function<void()>& wake)
+MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals signals)
     : spec_(std::move(spec)),
       resources_(resources),
-      cancelled_(cancelled),
+      signals_(std::move(signals)),
       runs_without_data_(
           spec_.settings.conf.GetBool("spark.sql.streaming.noDataMicroBatches.enabled", true)) {
   plan::Query query = Plan();
@@ -51,11 +50,38 @@ MicroBatches::MicroBatches(StreamSpec spec, Resources resources, const std::atom
   watermarks_.emplace(physical_->watermarks, spec_.settings.conf, spec_.clock->Now());
   states_.emplace(physical_->stateful, *checkpoint_, spec_.settings.conf, resources);
   const size_t known_sources = checkpoint_->position.offsets.size();
-  inputs_ = OpenInputs(physical_->streams, *checkpoint_, resources, wake);
+  inputs_ = OpenInputs(physical_->streams, *checkpoint_, resources, signals_);
   sinks_[kOutput] = spec_.open_sink(plan::FieldsOf(query.columns));
   if (spec_.open_rejects) sinks_[kRejects] = spec_.open_rejects(Rejects::fields());
+  sinks_[kOutput]->Watch(signals_.cancelled);
+  const bool newly_pinned = PinGuarantee();
   Recover();
-  if (checkpoint_->position.offsets.size() != known_sources) checkpoint_->Write();
+  if (newly_pinned || checkpoint_->position.offsets.size() != known_sources) checkpoint_->Write();
+}
+
+bool MicroBatches::PinGuarantee() {
+  constexpr const char* kKey = "deliveryGuarantee";
+  auto& conf = checkpoint_->position.conf;
+  if (conf.contains(kKey) && !sinks_[kOutput]->Stages()) {
+    Fail(ErrorKind::kIllegalArgument, "DELIVERY_GUARANTEE_DOWNGRADED",
+         "This checkpoint was written with deliveryGuarantee=exactly_once, and its readers may "
+         "rely on that. Keep the option, or give the query a new checkpointLocation.");
+  }
+  return spec_.pins_exactly_once && conf.try_emplace(kKey, "exactly_once").second;
+}
+
+std::optional<int64_t> MicroBatches::ChooseAsyncInterval() {
+  if (!spec_.async_interval_micros) return std::nullopt;
+  const Sink& sink = *sinks_[kOutput];
+  if (!sink.Stages() && !(states_->empty() && sink.IgnoresBatchIds())) {
+    async_tracking_ = states_->empty() ? "off: the sink relies on batch ids"
+                                       : "off: the query has state, and its sink cannot stage";
+    Log(LogLevel::kWarning, "Async progress tracking is {}", async_tracking_);
+    return std::nullopt;
+  }
+  async_tracking_ = "on";
+  // A complete result replaces the one before, so two cannot be published as one.
+  return spec_.mode == OutputMode::kComplete ? 0 : *spec_.async_interval_micros;
 }
 
 plan::Query MicroBatches::Plan() const {
@@ -106,7 +132,15 @@ void MicroBatches::Recover() {
          "Start and stop it once with that sink before you change it.",
          staged.sink);
   }
-  Publish(position.staged, position.next_batch - 1);
+  const auto closed = [this](const BatchPlan& batch) {
+    for (const auto& input : inputs_) {
+      const auto range = batch.ranges.find(input->id());
+      if (range != batch.ranges.end()) input->stream().Closed(range->second);
+    }
+  };
+  recorder_.emplace(
+      *checkpoint_, ChooseAsyncInterval(),
+      BatchRecorder::Hooks{std::bind_front(&MicroBatches::Publish, this), closed, signals_.wake});
 }
 
 void MicroBatches::Publish(const std::map<std::string, StagedOutput>& outputs, int64_t batch_id) {
@@ -121,6 +155,28 @@ void MicroBatches::FixEnd() {
   }
 }
 
+void MicroBatches::Refresh() {
+  for (const auto& input : inputs_) input->stream().Refresh();
+}
+
+bool MicroBatches::IsWatermarkHeld() const {
+  return std::ranges::any_of(inputs_, [&](const auto& input) {
+    return input->stream().HoldsWatermark(checkpoint_->position.offsets.at(input->id()));
+  });
+}
+
+void MicroBatches::AdvanceWatermark(const BatchPlan& plan) {
+  Position& position = checkpoint_->position;
+  const int64_t now = spec_.clock->Now();
+  watermarks_->Observe(now);
+  const int64_t reached =
+      watermarks_->Advance(std::max(plan.watermark, position.held_watermark), now);
+  const bool held = IsWatermarkHeld();
+  position.previous_watermark = plan.watermark;
+  position.watermark = held ? plan.watermark : reached;
+  position.held_watermark = held ? reached : 0;
+}
+
 bool MicroBatches::Find(bool unlimited) {
   found_ = Next(unlimited);
   return found_.has_value();
@@ -132,7 +188,8 @@ std::optional<BatchPlan> MicroBatches::Next(bool unlimited) {
   const int64_t now = spec_.clock->Now();
   BatchPlan plan{.timestamp = now / kMicrosPerMilli * kMicrosPerMilli,
                  .random_seed = seeds_(),
-                 .watermark = watermarks_->Advance(position.watermark, now)};
+                 .watermark = IsWatermarkHeld() ? position.watermark
+                                                : watermarks_->Advance(position.watermark, now)};
   for (const auto& input : inputs_) {
     if (auto range = input->stream().Next(position.offsets.at(input->id()), unlimited)) {
       plan.ranges[input->id()] = std::move(*range);
@@ -149,7 +206,7 @@ std::optional<BatchPlan> MicroBatches::Next(bool unlimited) {
 Progress MicroBatches::Run(bool look_ahead) {
   states_->EnsureRestored();
   Position& position = checkpoint_->position;
-  const bool stages = sinks_[kOutput]->Stages();
+  const bool logs_first = !sinks_[kOutput]->Stages() && !recorder_->in_background();
   Progress progress = NewProgress();
   const auto took = [&](const char* phase, int64_t micros) {
     progress.phases.emplace_back(phase, micros);
@@ -159,7 +216,7 @@ Progress MicroBatches::Run(bool look_ahead) {
   took("latestOffset", std::exchange(finding_micros_, 0));
 
   const BatchPlan plan = position.open ? *position.open : *std::exchange(found_, std::nullopt);
-  if (!stages && !position.open) {
+  if (logs_first && !position.open) {
     position.open = plan;
     checkpoint_->Write();
   }
@@ -169,34 +226,28 @@ Progress MicroBatches::Run(bool look_ahead) {
   took("queryPlanning", 0);
 
   std::map<std::string, StagedOutput> outputs = Execute(plan, progress);
-  if (!stages)
-    Publish({{kOutput, std::move(outputs.extract(kOutput).mapped())}}, position.next_batch);
-  const int64_t executing = watch.Lap();
-  states_->Commit();
   for (const auto& input : inputs_) input->Commit(*checkpoint_, resources_.pool);
-  progress.state_commit = watch.Lap();
+  took("addBatch", watch.Lap());
   progress.Measure(*physical_);
 
   for (size_t i = 0; i < inputs_.size(); ++i) {
     QueryInput& input = *inputs_[i];
+    Progress::Source& source = progress.sources[i];
     if (const auto range = plan.ranges.find(input.id()); range != plan.ranges.end()) {
-      progress.sources[i].end = position.offsets[input.id()] = range->second.end_offset;
+      position.offsets[input.id()] = range->second.end_offset;
+      source.end = input.stream().Shown(range->second.end_offset);
     }
-    progress.sources[i].rows = input.rows();
-    progress.sources[i].latest =
-        input.stream().LatestOffset().or_else([&] { return progress.sources[i].end; });
+    source.rows = input.rows();
+    source.latest = input.stream().LatestOffset().or_else([&] { return source.end; });
+    if (const auto& end = position.offsets[input.id()])
+      source.metrics = input.stream().Metrics(*end);
   }
-  const int64_t now = spec_.clock->Now();
-  watermarks_->Observe(now);
-  position.previous_watermark = plan.watermark;
-  position.watermark = watermarks_->Advance(plan.watermark, now);
+  AdvanceWatermark(plan);
   ++position.next_batch;
-  position.staged = std::move(outputs);
-  position.open = !stages && look_ahead ? Next(false) : std::nullopt;
-  checkpoint_->Write();
+  position.open = logs_first && look_ahead ? Next(false) : std::nullopt;
+  recorder_->Add(plan, std::move(outputs));
+  Tend();
   took("commitOffsets", watch.Lap() - finding_micros_);
-  Publish(position.staged, progress.batch_id);
-  took("addBatch", executing + progress.state_commit + watch.Lap());
 
   if (previous_start_ != 0) progress.since_previous = progress.timestamp - previous_start_;
   previous_start_ = progress.timestamp;
@@ -216,14 +267,35 @@ std::map<std::string, StagedOutput> MicroBatches::Execute(const BatchPlan& plan,
              }};
   }
   Rejects rejects(std::move(store));
-  Batch batch(resources_, rejects, cancelled_);
+  Batch batch(resources_, rejects, signals_.cancelled);
   batch.inputs.timestamp_micros = plan.timestamp;
   batch.inputs.random_seed = plan.random_seed;
   batch.previous_watermark = checkpoint_->position.previous_watermark;
   batch.watermark = plan.watermark;
 
   std::map<std::string, StagedOutput> outputs;
-  outputs[kOutput] = {progress.sink, physical_->WriteTo(*sinks_[kOutput], batch)};
+  Sink& sink = *sinks_[kOutput];
+  const BatchKey key{query_id(), progress.batch_id};
+  sink.Begin(key);
+  // The state and the sink's files each wait for the disk, so they are written side by side.
+  std::future<std::map<std::string, SavedState>> changes;
+  const auto commit_state = [&] {
+    const bool overlaps = sink.Stages() && !states_->empty() && physical_->output_rows() > 0;
+    changes = std::async(overlaps ? std::launch::async : std::launch::deferred, [&] {
+      Stopwatch watch;
+      auto saved = states_->Commit();
+      progress.state_commit = watch.Lap();
+      return saved;
+    });
+  };
+  std::vector<std::string> results = physical_->WriteTo(sink, batch, commit_state);
+  if (sink.Stages()) {
+    outputs[kOutput] = {progress.sink, std::move(results)};
+  } else {
+    sink.Publish(key, results);
+  }
+  // Not before now: a batch that is cancelled must leave the checkpoint as it was.
+  for (auto& [id, saved] : changes.get()) checkpoint_->AddChanges(id, std::move(saved));
   rejects.Flush();
   if (rejects_writer)
     outputs[kRejects] = {sinks_[kRejects]->Description(), {rejects_writer->Finish()}};
@@ -240,10 +312,13 @@ Progress MicroBatches::NewProgress() const {
   Progress progress{.batch_id = position.next_batch,
                     .timestamp = spec_.clock->Now(),
                     .workers = resources_.workers(),
-                    .sink = sinks_.at(kOutput)->Description()};
+                    .sink = sinks_.at(kOutput)->Description(),
+                    .async_tracking = async_tracking_};
   if (!physical_->watermarks.empty()) progress.watermark = position.watermark;
   for (const auto& input : inputs_) {
-    const std::optional<std::string>& offset = position.offsets.at(input->id());
+    const auto offset = position.offsets.at(input->id()).transform([&](const std::string& stored) {
+      return input->stream().Shown(stored);
+    });
     progress.sources.push_back({input->Description(), offset, offset, offset});
   }
   return progress;
@@ -267,8 +342,13 @@ int64_t MicroBatches::NextPollTime() {
   return next;
 }
 
+int64_t MicroBatches::Tend() {
+  recorder_->Poll(spec_.clock->Now());
+  return recorder_->NextPollTime();
+}
+
 void MicroBatches::Close() {
-  if (!std::exchange(checkpoint_->position.staged, {}).empty()) checkpoint_->Write();
+  Settle();
   checkpoint_->Close();
 }
 

@@ -9,6 +9,7 @@
 #include <absl/random/random.h>
 
 #include "base/clock.h"
+#include "runtime/batch_recorder.h"
 #include "runtime/progress.h"
 #include "runtime/query_inputs.h"
 #include "runtime/query_states.h"
@@ -27,6 +28,10 @@ struct StreamSpec {
   std::optional<Location> checkpoint;
   // False for a sink that would show only the rows from after a restart.
   bool may_resume = true;
+  // Asks for async progress tracking, with this long between records.
+  std::optional<int64_t> async_interval_micros;
+  // Once set, no later run of the checkpoint may write to a sink that can repeat rows.
+  bool pins_exactly_once = false;
   const Clock* clock = &SystemClock();
 };
 
@@ -35,12 +40,11 @@ struct StreamSpec {
 //
 // A sink that stages: run the batch, record it, publish it. Recovery publishes it again.
 // Any other sink: record what the batch will read, run and publish it, record that it is closed.
-// Recovery runs it again.
+// Recovery runs it again. Async progress tracking leaves out the first step, where that is safe.
 class MicroBatches {
  public:
   // Checks the query, claims the checkpoint, and publishes what a crash left unpublished.
-  MicroBatches(StreamSpec spec, Resources resources, const std::atomic<bool>& cancelled,
-               const std::function<void()>& wake);
+  MicroBatches(StreamSpec spec, Resources resources, QuerySignals signals);
 
   const std::string& query_id() const { return checkpoint_->position.query_id; }
   const std::string& explanation() const { return explanation_; }
@@ -49,6 +53,8 @@ class MicroBatches {
   bool HasPending() const { return checkpoint_->position.open.has_value(); }
   // From now on the sources offer only what they have now.
   void FixEnd();
+  // Makes the next Find see all that the sources have now.
+  void Refresh();
   // Decides the next batch. Returns false if there is nothing to do.
   bool Find(bool unlimited);
   // Runs the batch that is pending or was just found. With `look_ahead`, the record that closes it
@@ -57,8 +63,16 @@ class MicroBatches {
   Progress IdleProgress() const;
   // The time by which an idle query must call Find again.
   int64_t NextPollTime();
+  // Records what is due, and returns when it should be called again.
+  int64_t Tend();
+  // Returns when every batch that has run is durable and published.
+  void Flush() { recorder_->Flush(); }
+  // Flushes, and records that nothing is left to publish.
+  void Settle() { recorder_->Settle(); }
   // For a clean stop.
   void Close();
+  // For any other: fails if the true cause is that another writer has taken over.
+  void BlameOtherWriter() const { checkpoint_->Confirm(); }
 
   // The first cause of each kind of rejected row in the latest batch; empty if there was none.
   const std::array<std::string, 3>& first_rejects() const { return first_rejects_; }
@@ -66,7 +80,11 @@ class MicroBatches {
  private:
   plan::Query Plan() const;
   bool ApplyPinnedSettings();
+  bool PinGuarantee();
+  std::optional<int64_t> ChooseAsyncInterval();
   void Recover();
+  void AdvanceWatermark(const BatchPlan& plan);
+  bool IsWatermarkHeld() const;
   std::optional<BatchPlan> Next(bool unlimited);
   Progress NewProgress() const;
   // Returns what each sink has to publish, by its role.
@@ -75,13 +93,15 @@ class MicroBatches {
 
   StreamSpec spec_;
   Resources resources_;
-  const std::atomic<bool>& cancelled_;
+  const QuerySignals signals_;
   std::optional<Checkpoint> checkpoint_;
   std::optional<PhysicalPlan> physical_;
   std::map<std::string, std::unique_ptr<Sink>> sinks_;
   std::vector<std::unique_ptr<QueryInput>> inputs_;
   std::optional<QueryStates> states_;
   std::optional<WatermarkTracker> watermarks_;
+  std::optional<BatchRecorder> recorder_;
+  std::string async_tracking_;
   std::string explanation_;
   bool runs_without_data_;
 

@@ -55,10 +55,11 @@ OperatorPtr PhysicalPlan::MakeOperator(const plan::Node& node, bool in_order) {
   return std::visit(Overloaded{
                         [&](const plan::Scan&) -> OperatorPtr {
                           auto scan = std::make_unique<ScanOperator>(node, workers_, in_order);
-                          if (node.streaming) streams.push_back(scan.get());
+                          if (node.streaming) streams.push_back(scans_[&node] = scan.get());
                           return scan;
                         },
-                        [&](const plan::Watermark&) -> OperatorPtr {
+                        [&](const plan::Watermark& marked) -> OperatorPtr {
+                          NoteEventTime(node, marked.time.id);
                           auto watermark = std::make_unique<WatermarkOperator>(
                               node, MaxFutureSkew(settings_.conf));
                           watermarks.push_back(watermark.get());
@@ -80,6 +81,23 @@ OperatorPtr PhysicalPlan::MakeOperator(const plan::Node& node, bool in_order) {
                         [&](const plan::Observe&) { return MakeObserve(node); },
                     },
                     node.operation);
+}
+
+// Follows a column down through renamings and casts to the scan that reads it.
+void PhysicalPlan::NoteEventTime(const plan::Node& node, ColumnId time) {
+  if (const auto* extend = std::get_if<plan::Extend>(&node.operation)) {
+    for (const auto& [column, expr] : extend->columns) {
+      const Expr& inner =
+          expr->kind == Expr::Kind::kCall && expr->name == "cast" ? *expr->args[0] : *expr;
+      if (column.id == time && inner.kind == Expr::Kind::kColumn) time = inner.column;
+    }
+  }
+  if (const auto scan = scans_.find(&node); scan != scans_.end()) {
+    const plan::Columns& fields = std::get<plan::Scan>(node.operation).fields;
+    const auto field = std::ranges::find(fields, time, &plan::Column::id);
+    if (field != fields.end()) scan->second->event_time = field - fields.begin();
+  }
+  for (const plan::NodePtr& input : node.inputs) NoteEventTime(*input, time);
 }
 
 OperatorPtr PhysicalPlan::BuildRank(const plan::Node& node, const plan::Rank& rank) {
@@ -133,7 +151,8 @@ std::vector<Chunk> PhysicalPlan::Collect(Batch& batch) {
   return chunks;
 }
 
-std::vector<std::string> PhysicalPlan::WriteTo(Sink& sink, Batch& batch) {
+std::vector<std::string> PhysicalPlan::WriteTo(Sink& sink, Batch& batch,
+                                               const std::function<void()>& computed) {
   std::vector<std::unique_ptr<SinkWriter>> writers(workers_);
   const auto write = [&](int worker, const Chunk& chunk) {
     if (!writers[worker]) writers[worker] = sink.NewWriter(worker);
@@ -144,6 +163,7 @@ std::vector<std::string> PhysicalPlan::WriteTo(Sink& sink, Batch& batch) {
   } else {
     Run(batch, write);
   }
+  computed();
   std::erase(writers, nullptr);
   std::vector<std::string> results(writers.size());
   batch.resources.pool.ParallelFor(static_cast<int>(writers.size()),

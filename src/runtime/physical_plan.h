@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,9 @@ class PhysicalPlan {
   // All rows, in the order of the input or of the plan's sort.
   std::vector<Chunk> Collect(Batch& batch);
   // Writes all rows, and returns what the sink must publish to show them.
-  std::vector<std::string> WriteTo(Sink& sink, Batch& batch);
+  // `computed` is called when only the writers have work left.
+  std::vector<std::string> WriteTo(
+      Sink& sink, Batch& batch, const std::function<void()>& computed = [] {});
   // In the latest run.
   int64_t output_rows() const { return output_rows_; }
 
@@ -36,9 +39,11 @@ class PhysicalPlan {
  private:
   OperatorPtr Build(const plan::Node& node, bool in_order);
   OperatorPtr MakeOperator(const plan::Node& node, bool in_order);
+  void NoteEventTime(const plan::Node& node, ColumnId time);
   OperatorPtr BuildRank(const plan::Node& node, const plan::Rank& rank);
   OperatorPtr Connect(OperatorPtr op, std::vector<OperatorPtr> inputs, const plan::Node& node);
 
+  std::map<const plan::Node*, ScanOperator*> scans_;
   OutputMode mode_;
   Settings settings_;
   int workers_;

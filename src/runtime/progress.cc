@@ -123,6 +123,7 @@ std::string ProgressJson(const QueryIdentity& query, const Progress& progress) {
     entry["endOffset"] = OrNull(source.end);
     entry["latestOffset"] = OrNull(source.latest);
     AddRates(source.rows, progress, entry);
+    if (!source.metrics.empty()) entry["metrics"] = source.metrics;
   }
   Json& sink = json["sink"];
   sink["description"] = progress.sink;
@@ -133,6 +134,7 @@ std::string ProgressJson(const QueryIdentity& query, const Progress& progress) {
   metrics["numNullEventTimeRows"] = std::to_string(progress.rejected[1]);
   metrics["numMalformedRows"] = std::to_string(progress.rejected[2]);
   metrics["numFutureRows"] = std::to_string(progress.too_far_ahead);
+  if (!progress.async_tracking.empty()) metrics["asyncProgressTracking"] = progress.async_tracking;
   for (const Observation& observation : progress.observations) {
     json["observedMetrics"][observation.name] = ObservationJson(observation);
   }

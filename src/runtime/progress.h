@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,7 @@ struct Progress {
     std::optional<std::string> end;
     std::optional<std::string> latest;
     int64_t rows = 0;
+    std::map<std::string, std::string> metrics;
   };
   struct State {
     std::string name;
@@ -47,6 +49,7 @@ struct Progress {
   int64_t state_commit = 0;
   int workers = 0;
   std::string sink;
+  std::string async_tracking;  // Empty unless it was asked for.
   int64_t output_rows = 0;
   std::array<int64_t, 3> rejected{};  // By RejectReason.
   int64_t too_far_ahead = 0;

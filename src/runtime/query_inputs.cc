@@ -10,12 +10,13 @@
 namespace tailrace {
 
 QueryInput::QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpoint& checkpoint,
-                       Resources resources, std::function<void()> wake)
+                       Resources resources, const QuerySignals& signals)
     : id_(std::move(id)),
       scans_(std::move(scans)),
       seen_({.folder = checkpoint.state_folder()}, 1, resources.budget) {
   if (const SavedState* saved = checkpoint.FindState(id_)) seen_.Restore(*saved, resources.pool);
-  stream_ = scans_[0]->source()->OpenStream({*this, std::move(wake)});
+  stream_ = scans_[0]->source()->OpenStream(
+      {*this, signals.wake, signals.stopping, scans_[0]->event_time});
   if (checkpoint.position.offsets.contains(id_)) return;
   checkpoint.position.offsets[id_] = stream_->InitialOffset();
   if (checkpoint.position.next_batch > 0) {
@@ -29,7 +30,7 @@ void QueryInput::Prepare(const std::optional<std::string>& start, const BatchPla
   if (const auto range = batch.ranges.find(id_); range != batch.ranges.end()) {
     splits = stream_->Take(start, range->second, scans_[0]->request());
   }
-  for (ScanOperator* scan : scans_) scan->SetSplits(splits);
+  for (ScanOperator* scan : scans_) scan->SetSplits(splits, stream_->reader());
 }
 
 int64_t QueryInput::rows() const {
@@ -53,7 +54,7 @@ void QueryInput::Add(std::string_view key) {
 
 std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperator*>& scans,
                                                     Checkpoint& checkpoint, Resources resources,
-                                                    const std::function<void()>& wake) {
+                                                    const QuerySignals& signals) {
   std::vector<SourcePtr> sources;
   for (const ScanOperator* scan : scans) {
     if (!std::ranges::contains(sources, scan->source())) sources.push_back(scan->source());
@@ -66,7 +67,7 @@ std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperat
     const std::string identity = source->Identity();
     inputs.push_back(
         std::make_unique<QueryInput>(fmt::format("source {} {}", uses[identity]++, identity),
-                                     readers, checkpoint, resources, wake));
+                                     readers, checkpoint, resources, signals));
   }
   return inputs;
 }

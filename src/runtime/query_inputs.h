@@ -10,12 +10,19 @@
 
 namespace tailrace {
 
+// What passes between a query's parts and the thread that runs it.
+struct QuerySignals {
+  std::function<void()> wake;
+  const std::atomic<bool>& stopping;   // No further batch is wanted.
+  const std::atomic<bool>& cancelled;  // Nor is the one in flight.
+};
+
 // One streaming source of a query, with the scans that read it and the set that it keeps.
 class QueryInput : private SeenSet {
  public:
   // Resumes from the checkpoint, or puts the source's initial offset into its position.
   QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpoint& checkpoint,
-             Resources resources, std::function<void()> wake);
+             Resources resources, const QuerySignals& signals);
 
   // Its key in the position's offsets and in a batch's ranges.
   const std::string& id() const { return id_; }
@@ -41,6 +48,6 @@ class QueryInput : private SeenSet {
 // Sources are known by identity, so their order in the plan may change at a restart.
 std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperator*>& scans,
                                                     Checkpoint& checkpoint, Resources resources,
-                                                    const std::function<void()>& wake);
+                                                    const QuerySignals& signals);
 
 }  // namespace tailrace

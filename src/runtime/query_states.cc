@@ -87,9 +87,10 @@ void QueryStates::EnsureRestored() {
   }
 }
 
-void QueryStates::Commit() {
-  for (const Entry& entry : entries_)
-    checkpoint_.AddChanges(entry.id, entry.op->state().Commit(pool_));
+std::map<std::string, SavedState> QueryStates::Commit() {
+  std::map<std::string, SavedState> changes;
+  for (const Entry& entry : entries_) changes[entry.id] = entry.op->state().Commit(pool_);
+  return changes;
 }
 
 bool QueryStates::WouldAct(int64_t from, int64_t to) const {

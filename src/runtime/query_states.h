@@ -19,7 +19,9 @@ class QueryStates {
   // Loads the states, the first time. Fails if the checkpoint has state that no operator would
   // keep: as in Spark, that is found out at the first batch.
   void EnsureRestored();
-  void Commit();
+  // Writes the changes, for Checkpoint::AddChanges. Any thread may call it.
+  std::map<std::string, SavedState> Commit();
+  bool empty() const { return entries_.empty(); }
 
   // Whether some operator would evict or emit if the query's watermark moved like this.
   bool WouldAct(int64_t from, int64_t to) const;

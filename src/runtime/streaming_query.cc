@@ -30,7 +30,8 @@ StreamingQuery::StreamingQuery(StreamSpec spec, Trigger trigger, std::optional<s
           spec.settings.conf.GetDuration("spark.sql.streaming.noDataProgressEventInterval")
               .value_or(10 * kMicrosPerSecond)),
       on_event_(std::move(on_event)) {
-  batches_.emplace(std::move(spec), resources, cancelled_, [this] { Wake(); });
+  batches_.emplace(std::move(spec), resources,
+                   QuerySignals{[this] { Wake(); }, stopping_, cancelled_});
   identity_ = {batches_->query_id(), NewUuid(), std::move(name)};
   explanation_ = batches_->explanation();
   // Before start() returns, so that what arrives afterwards is left for the next run. A batch that
@@ -43,17 +44,21 @@ StreamingQuery::~StreamingQuery() { Stop(); }
 
 void StreamingQuery::Serve() {
   std::optional<Error> cause;
-  try {
+  // An abandoned batch has changed nothing in the checkpoint, so that is a clean stop too.
+  const auto attempt = [&](const std::function<void()>& step) {
     try {
-      trigger_.kind == Trigger::Kind::kInterval ? RunUntilStopped() : RunToEnd();
-    } catch (const Error& error) {
-      // An abandoned batch has changed nothing in the checkpoint, so this is a clean stop too.
-      if (!cancelled_ || error.condition() != "OPERATION_CANCELED") throw;
+      step();
+    } catch (...) {
+      const Error error = CurrentError();
+      const bool blames_other = error.condition() == "CONCURRENT_STREAM_LOG_UPDATE";
+      if (!(stopping_ && error.condition() == "OPERATION_CANCELED") && (!cause || blames_other))
+        cause = error;
     }
-    batches_->Close();
-  } catch (...) {
-    cause = CurrentError();
-  }
+  };
+  attempt([&] { trigger_.kind == Trigger::Kind::kInterval ? RunUntilStopped() : RunToEnd(); });
+  if (!cause) attempt([&] { batches_->Close(); });
+  // A writer that has been replaced can trip over the files that its successor has swept away.
+  if (cause) attempt([&] { batches_->BlameOtherWriter(); });
   batches_.reset();
 
   Json event = EventFor(identity_);
@@ -80,13 +85,18 @@ void StreamingQuery::RunUntilStopped() {
     const int64_t began = clock_.Now();
     std::unique_lock lock(mutex_);
     const int64_t ticket = tickets_taken_;
+    const bool awaited = ticket > tickets_served_;
     woken_ = false;
     lock.unlock();
+    if (awaited) batches_->Refresh();
     const bool found = batches_->HasPending() || batches_->Find(false);
     if (found) {
       RunBatch(interval == 0);
     } else {
       ReportIdle();
+    }
+    if (!found && awaited) {
+      batches_->Flush();
       lock.lock();
       tickets_served_ = ticket;
       lock.unlock();
@@ -94,9 +104,11 @@ void StreamingQuery::RunUntilStopped() {
     }
     if (interval > 0) {
       SetStatus("Waiting for next trigger", false);
-      SleepUntil((began / interval + 1) * interval, false);
+      const int64_t next = (began / interval + 1) * interval;
+      while (!stopping_ && clock_.Now() < next) SleepUntil(std::min(next, batches_->Tend()), false);
     } else if (!found) {
-      SleepUntil(std::min(batches_->NextPollTime(), AddSpan(last_report_, idle_report_interval_)),
+      SleepUntil(std::min({batches_->Tend(), batches_->NextPollTime(),
+                           AddSpan(last_report_, idle_report_interval_)}),
                  true);
     }
   }
@@ -125,6 +137,7 @@ void StreamingQuery::RunBatch(bool look_ahead) {
 void StreamingQuery::ReportIdle() {
   SetStatus("Waiting for data to arrive", false);
   if (clock_.Now() < AddSpan(last_report_, idle_report_interval_)) return;
+  batches_->Settle();
   Record(batches_->IdleProgress(), QueryEvent::Kind::kIdle);
 }
 
@@ -225,6 +238,7 @@ bool StreamingQuery::HasUnseenFailure() const {
 }
 
 void StreamingQuery::Stop() {
+  stopping_ = true;
   cancelled_ = true;
   Drain();
 }

@@ -19,9 +19,10 @@ int Workers(int wanted) {
 Engine::Engine(EngineOptions options)
     : pool_(Workers(options.threads)),
       budget_(options.memory > 0 ? options.memory : MemoryBudget::DefaultLimit()),
-      warehouse_(Locate(options.warehouse)),
+      warehouse_(Locate(options.warehouse, options.conf)),
       conf_(std::move(options.conf)) {
-  conf_.Set("spark.sql.warehouse.dir", warehouse_.DatabaseFolder(Warehouse::kDefaultDatabase).path);
+  conf_.Set("spark.sql.warehouse.dir",
+            warehouse_.DatabaseFolder(Warehouse::kDefaultDatabase).Name());
   Conf(conf_).settings();  // A bad --conf should stop the start, not each query.
 }
 

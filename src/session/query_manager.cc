@@ -17,7 +17,7 @@ QueryPtr QueryManager::Start(StreamSpec spec, Trigger trigger,
          "SparkSession.",
          *name);
   }
-  const std::string checkpoint = spec.checkpoint ? spec.checkpoint->path : "";
+  const std::string checkpoint = spec.checkpoint ? spec.checkpoint->Uri() : "";
   const QueryPtr earlier = spec.checkpoint ? engine_.ActiveQueryAt(checkpoint) : nullptr;
   if (earlier && spec.settings.conf.GetBool("spark.sql.streaming.stopActiveRunOnRestart", true)) {
     Log(LogLevel::kWarning, "Stopping query {}, as it is being started again",

@@ -96,7 +96,7 @@ std::optional<TableEntry> Warehouse::Find(const TableName& name) const {
 }
 
 std::string Warehouse::PathOf(const TableName& name, const TableEntry& entry) const {
-  return entry.location.empty() ? (DatabaseFolder(name.database) / name.table).path
+  return entry.location.empty() ? (DatabaseFolder(name.database) / name.table).Name()
                                 : entry.location;
 }
 

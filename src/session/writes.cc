@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <arrow/type.h>
 #include <fmt/format.h>
 
@@ -14,6 +15,10 @@
 
 namespace tailrace {
 namespace {
+
+std::string StoredPath(const std::string& path, const Settings& settings) {
+  return Locate(path, settings.conf).Name();
+}
 
 // Where a write goes, with a table's name resolved to its format, path and partitioning.
 class Destination {
@@ -75,7 +80,7 @@ class Destination {
   // would delete them.
   void RequireFreeFolder() const {
     if (!name_ || existing_ || external_) return;
-    const Location folder = Locate(spec.path);
+    const Location folder = Locate(spec.path, settings_.conf);
     if (std::ranges::all_of(folder->List(folder.path), [](const std::string& name) {
           return name.starts_with('.') || name == "_delta_log" || name == "_spark_metadata";
         })) {
@@ -91,7 +96,7 @@ class Destination {
   // Puts the table in the catalog, unless it is there.
   void Register() const {
     if (!name_ || (existing_ && !replaces_)) return;
-    TableEntry entry{spec.format, external_ ? Locate(spec.path).path : "",
+    TableEntry entry{spec.format, external_ ? StoredPath(spec.path, settings_) : "",
                      AsNullable(arrow::struct_(spec.fields))->fields(), spec.partition_by};
     // As in Spark, a table of files has its partition columns last.
     for (const std::string& column : spec.partition_by) {
@@ -119,7 +124,7 @@ class Destination {
   void Adopt(bool replaces_table) {
     const std::string path = warehouse_.PathOf(*name_, *existing_);
     if ((!spec.format.empty() && spec.format != existing_->format) ||
-        (external_ && Locate(spec.path).path != path)) {
+        (external_ && StoredPath(spec.path, settings_) != path)) {
       FailAnalysis(
           "TABLE_OR_VIEW_ALREADY_EXISTS",
           "The table {} already exists as {} at {}. Drop it to change its format or place.",
@@ -150,13 +155,14 @@ class Destination {
 
 std::optional<Location> CheckpointOf(const WriteSpec& spec, const std::optional<std::string>& name,
                                      const Settings& settings) {
-  if (const auto given = spec.options.Get("checkpointLocation")) return Locate(*given);
+  if (const auto given = spec.options.Get("checkpointLocation"))
+    return Locate(*given, settings.conf);
   if (const auto parent = settings.conf.Get("spark.sql.streaming.checkpointLocation")) {
     if (name && (name->contains('/') || name->starts_with('.') || name->empty())) {
       FailAnalysis("INVALID_QUERY_NAME", "The query name '{}' cannot name a checkpoint folder.",
                    *name);
     }
-    return Locate(*parent) / name.value_or(NewUuid());
+    return Locate(*parent, settings.conf) / name.value_or(NewUuid());
   }
   if (spec.format != "memory" && spec.format != "console" && spec.format != "noop") {
     FailAnalysis(
@@ -165,6 +171,25 @@ std::optional<Location> CheckpointOf(const WriteSpec& spec, const std::optional<
         "...) or SparkSession.conf.set(\"spark.sql.streaming.checkpointLocation\", ...).");
   }
   return std::nullopt;
+}
+
+void CollectConnections(const plan::Node& node, std::vector<Options>& connections) {
+  if (const auto* scan = std::get_if<plan::Scan>(&node.operation)) {
+    const Options connection = scan->source->Connection();
+    if (!connection.entries().empty() && !std::ranges::contains(connections, connection))
+      connections.push_back(connection);
+  }
+  for (const plan::NodePtr& input : node.inputs) CollectConnections(*input, connections);
+}
+
+// A Kafka sink that names no cluster writes to the one that the query reads, if there is only one.
+void BorrowConnection(const plan::Node& root, Options& options) {
+  std::vector<Options> connections;
+  CollectConnections(root, connections);
+  if (connections.size() != 1) return;
+  for (const auto& [key, value] : connections[0].entries()) {
+    if (!options.Has(key)) options.Set(key, value);
+  }
 }
 
 }  // namespace
@@ -209,7 +234,11 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
   StreamSpec stream{.settings = names.settings, .mode = *spec.output_mode};
   stream.analyze = [&](const Settings& settings) {
     names.settings = settings;
-    return destination.Conform(plan::Analyze(*request.input, names, settings), false);
+    const plan::Query query = plan::Analyze(*request.input, names, settings);
+    if (spec.format == "kafka" && !spec.options.Has("kafka.bootstrap.servers")) {
+      BorrowConnection(*query.root, spec.options);
+    }
+    return destination.Conform(query, false);
   };
   stream.open_sink = [&](const Fields& fields) {
     if (in_memory) {
@@ -224,7 +253,8 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
     return sink;
   };
   if (const auto path = spec.options.Get("rejectsPath")) {
-    if (!spec.path.empty() && Locate(*path).path == Locate(spec.path).path) {
+    if (!spec.path.empty() &&
+        StoredPath(*path, names.settings) == StoredPath(spec.path, names.settings)) {
       spec.options.FailValue("rejectsPath", "a folder other than the output's");
     }
     stream.open_rejects = [&, path](const Fields& fields) {
@@ -235,6 +265,14 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
     };
   }
   stream.checkpoint = CheckpointOf(spec, name, names.settings);
+  spec.checkpoint = stream.checkpoint ? stream.checkpoint->Uri() : "";
+  stream.pins_exactly_once =
+      absl::EqualsIgnoreCase(spec.options.Get("deliveryGuarantee", ""), "exactly_once");
+  if (spec.options.GetBool("asyncProgressTrackingEnabled", false)) {
+    stream.async_interval_micros =
+        spec.options.GetDuration("asyncProgressTrackingCheckpointIntervalMs")
+            .value_or(kMicrosPerSecond);
+  }
   stream.may_resume = !in_memory || spec.output_mode == OutputMode::kComplete;
 
   QueryPtr query = session.queries().Start(std::move(stream), trigger, name);

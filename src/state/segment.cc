@@ -34,9 +34,7 @@ struct Footer {
 constexpr std::array<char, 8> kMagic = {'T', 'R', 'S', 'T', 'A', 'T', 'E', '1'};
 
 char* WriteSized(std::string_view bytes, char* out) {
-  size_t size = bytes.size();
-  for (; size >= 0x80; size >>= 7) *out++ = static_cast<char>(size | 0x80);
-  *out++ = static_cast<char>(size);
+  out = WriteVarint(bytes.size(), out);
   return out + bytes.copy(out, bytes.size());
 }
 
@@ -58,7 +56,7 @@ void SegmentWriter::Add(uint8_t group, const StateEntry& entry) {
   group_ = group;
   // One resize instead of five appends, as this runs for every changed key.
   const size_t start = buffer_.size();
-  constexpr size_t kLongestNumbers = 10 + sizeof(entry.expiry) + 10;
+  constexpr size_t kLongestNumbers = 2 * kLongestVarint + sizeof(entry.expiry);
   buffer_.resize_and_overwrite(start + entry.key.size() + entry.value.size() + kLongestNumbers,
                                [&](char* base, size_t) {
                                  char* out = WriteSized(entry.key, base + start);

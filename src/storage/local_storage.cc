@@ -291,7 +291,7 @@ class Local final : public Storage {
   // owner. The lease ends with the descriptor; were it broken first, SIGURG harms no one.
   bool IsBeingWritten(const std::string& path) override {
     const Descriptor file(path, O_RDONLY | O_NONBLOCK);
-    return file && !IsRemote(file) && fcntl(file.get(), F_SETSIG, SIGURG) == 0 &&
+    return file && !IsOnNetwork(file) && fcntl(file.get(), F_SETSIG, SIGURG) == 0 &&
            fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
   }
 
@@ -299,7 +299,7 @@ class Local final : public Storage {
 
  private:
   // Network file systems refuse leases for reasons of their own.
-  static bool IsRemote(const Descriptor& file) {
+  static bool IsOnNetwork(const Descriptor& file) {
     struct statfs system{};
     return fstatfs(file.get(), &system) == 0 &&
            (system.f_type == NFS_SUPER_MAGIC || system.f_type == 0xFF534D42 /* CIFS */ ||

@@ -31,7 +31,7 @@ StorageOpener OpenerFor(const std::string& scheme) {
 
 }  // namespace
 
-Location Locate(std::string_view uri) {
+Location Locate(std::string_view uri, const Options& /*conf*/) {
   if (uri.empty() || uri.contains('\0')) {
     Fail(ErrorKind::kIllegalArgument, "INVALID_PATH",
          "A path must not be empty or hold a NUL character.");

@@ -11,6 +11,8 @@
 
 #include <arrow/io/type_fwd.h>
 
+#include "base/options.h"
+
 namespace tailrace {
 
 struct FileInfo {
@@ -34,6 +36,10 @@ class Storage {
   virtual std::optional<FileInfo> Stat(const std::string& path) = 0;
   // The names directly in a folder, in no order; none if the folder is missing.
   virtual std::vector<std::string> List(const std::string& folder) = 0;
+  // The same with sizes and times, if the store gives those at no extra cost.
+  virtual std::optional<std::vector<FileInfo>> ListInFull(const std::string& /*folder*/) {
+    return std::nullopt;
+  }
 
   // For a file with a unique name. It is durable once Close() succeeds, and may be seen in part
   // before that.
@@ -56,6 +62,8 @@ class Storage {
 
   // True if some process is known to have the file open for writing.
   virtual bool IsBeingWritten(const std::string& /*path*/) { return false; }
+  // True if each call crosses a network and may be charged for.
+  virtual bool IsRemote() const { return false; }
   // The path as Spark prints it, which Locate accepts: "file:/data/in".
   virtual std::string Uri(const std::string& path) const = 0;
 };
@@ -69,12 +77,14 @@ struct Location {
     return {storage, std::string(path).append(path.ends_with('/') ? "" : "/").append(name)};
   }
   std::string Uri() const { return storage->Uri(path); }
+  // For messages and the catalog: the URI, but only the path of a local file.
+  std::string Name() const { return Uri().starts_with("file:") ? path : Uri(); }
   Storage* operator->() const { return storage.get(); }
 };
 
 // Resolves a user's path or URI. A relative path starts at the engine's working folder. Unknown
-// schemes are refused by name.
-Location Locate(std::string_view uri);
+// schemes are refused by name. `conf` holds the `fs.*` keys for object stores.
+Location Locate(std::string_view uri, const Options& conf);
 
 // Makes Locate resolve "scheme://authority/path" through `open`, while the handle lives.
 using StorageOpener = std::function<std::shared_ptr<Storage>(std::string_view authority)>;

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness.engine import Server
+from servers.kafka import Broker
 
 # collect() gives timestamps in the client's zone.
 os.environ["TZ"] = "UTC"
@@ -15,6 +16,12 @@ logging.disable(logging.CRITICAL)
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("broker"), "-XX:TieredStopAtLevel=1") as running:
         yield running
 
 

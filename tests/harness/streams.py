@@ -1,6 +1,7 @@
 """Feeds JSON files to a streaming query, one batch at a time, and reads what it wrote."""
 
 import json
+import time
 from datetime import UTC, datetime, timedelta
 
 from deltalake import DeltaTable
@@ -15,10 +16,10 @@ def at(seconds):
 class Feed:
     """A folder of (k, ts, v) rows. A time is in seconds after START; a string is a raw line."""
 
-    def __init__(self, spark, folder, schema="k STRING, ts TIMESTAMP, v DOUBLE"):
+    def __init__(self, spark, folder, schema="k STRING, ts TIMESTAMP, v DOUBLE", **options):
         folder.mkdir(parents=True)
         self.folder, self.files = folder, 0
-        self.frame = spark.readStream.schema(schema).json(str(folder))
+        self.frame = spark.readStream.schema(schema).options(**options).json(str(folder))
 
     def add(self, *rows):
         staged = self.folder / ".staged"
@@ -34,8 +35,8 @@ class Feed:
         return json.dumps({"k": k, "ts": None if seconds is None else str(at(seconds)), "v": v})
 
 
-def to_delta(frame, folder, **options):
-    writer = frame.writeStream.format("delta")
+def to_delta(frame, folder, trigger=None, **options):
+    writer = frame.writeStream.format("delta").trigger(**trigger or {"processingTime": "0 seconds"})
     return writer.start(
         str(folder / "out"), checkpointLocation=str(folder / "checkpoint"), **options
     )
@@ -53,6 +54,13 @@ def delta_rows(path, *columns):
 
 def ordered(rows):
     return sorted(map(tuple, rows), key=lambda row: [(value is not None, value) for value in row])
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
 
 
 def total(query, metric):

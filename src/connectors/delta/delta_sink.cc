@@ -116,7 +116,7 @@ class DeltaSink : public Sink {
  public:
   DeltaSink(const WriteSpec& spec, delta::TableLog log, const Settings& settings,
             MemoryBudget& budget)
-      : table_(Locate(spec.path)),
+      : table_(Locate(spec.path, {})),
         log_(std::move(log)),
         budget_(budget),
         replaces_rows_(spec.output_mode ? spec.output_mode == OutputMode::kComplete
@@ -228,12 +228,12 @@ class DeltaSink : public Sink {
 
 std::unique_ptr<Sink> OpenDeltaSink(const WriteSpec& spec, const Settings& settings,
                                     MemoryBudget& budget) {
-  delta::TableLog log(Locate(spec.path));
+  delta::TableLog log(Locate(spec.path, {}));
   if (!spec.output_mode && log.snapshot().exists()) {
     if (spec.save_mode == SaveMode::kIgnore) return nullptr;
     if (spec.save_mode == SaveMode::kErrorIfExists) {
       FailAnalysis("DELTA_PATH_EXISTS", "A Delta table already exists at {}.",
-                   Locate(spec.path).Uri());
+                   Locate(spec.path, {}).Uri());
     }
   }
   return std::make_unique<DeltaSink>(spec, std::move(log), settings, budget);

@@ -15,7 +15,7 @@ namespace {
 class DeltaSource : public Source {
  public:
   DeltaSource(const ReadSpec& spec, const Settings& settings)
-      : table_(Locate(spec.paths[0])),
+      : table_(Locate(spec.paths[0], {})),
         version_(spec.options.GetInt("versionAsOf", 0)),
         log_(table_, version_),
         fields_(AsNullable(arrow::struct_(log_.snapshot().fields))->fields()),

@@ -107,7 +107,7 @@ void FileScan::Read(const Split& split, const ScanRequest& request, MalformedRec
                     const std::function<void(Chunk)>& emit) const {
   for (ByteReader in(split); !in.done();) {
     const DataFile file = DataFile::Read(in);
-    const FileSlice slice{Locate(file.uri), file.size, static_cast<int64_t>(in.Varint()),
+    const FileSlice slice{Locate(file.uri, {}), file.size, static_cast<int64_t>(in.Varint()),
                           static_cast<int64_t>(in.Varint())};
     bool emitting = false;
     try {

@@ -27,7 +27,7 @@ class FileSink : public Sink {
  public:
   FileSink(const WriteSpec& spec, const Location& written_to, const Settings& settings,
            MemoryBudget& budget)
-      : folder_(Locate(spec.path)),
+      : folder_(Locate(spec.path, {})),
         layout_(written_to, spec.fields, spec.partition_by,
                 [&](const Fields& fields) { return EncodingOf(spec, fields, settings); }),
         budget_(budget) {
@@ -54,7 +54,7 @@ class FileSink : public Sink {
 class LoggedSink : public FileSink {
  public:
   LoggedSink(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
-      : FileSink(spec, Locate(spec.path), settings, budget), log_(folder_) {
+      : FileSink(spec, Locate(spec.path, {}), settings, budget), log_(folder_) {
     // The log must exist before any file is staged, and must not hide the files that are there.
     if (!log_.Exists()) {
       std::vector<SinkLog::File> existing;
@@ -102,7 +102,7 @@ class LoggedSink : public FileSink {
 class MovingSink : public FileSink {
  public:
   MovingSink(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
-      : FileSink(spec, Locate(spec.path) / (std::string(kStagingPrefix) + NewUuid()), settings,
+      : FileSink(spec, Locate(spec.path, {}) / (std::string(kStagingPrefix) + NewUuid()), settings,
                  budget),
         overwrites_(spec.save_mode == SaveMode::kOverwrite),
         has_schema_(spec.format == "parquet" && spec.partition_by.empty()) {}
@@ -149,7 +149,7 @@ class MovingSink : public FileSink {
 
 std::unique_ptr<Sink> OpenFileSink(const WriteSpec& spec, const Settings& settings,
                                    MemoryBudget& budget) {
-  const Location folder = Locate(spec.path);
+  const Location folder = Locate(spec.path, {});
   if (!spec.output_mode && folder->Stat(folder.path)) {
     if (spec.save_mode == SaveMode::kIgnore) return nullptr;
     if (spec.save_mode == SaveMode::kErrorIfExists) {

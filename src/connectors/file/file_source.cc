@@ -60,7 +60,7 @@ Fields FieldsOf(const ReadSpec& spec, const FileFormat& format, const Settings& 
     return infers || files.empty() || !files[0].partition.empty();
   });
   std::vector<FileSlice> slices;
-  for (const DataFile& file : files) slices.push_back({Locate(file.uri), file.size});
+  for (const DataFile& file : files) slices.push_back({Locate(file.uri, {}), file.size});
   Fields fields = spec.schema ? *spec.schema : format.InferSchema(slices);
   if (fields.empty()) {
     FailAnalysis("UNABLE_TO_INFER_SCHEMA",
@@ -84,7 +84,7 @@ class FileSource : public Source {
  public:
   FileSource(const ReadSpec& spec, const FileFormatPtr& format, const Settings& settings)
       : spec_(spec), fields_(FieldsOf(spec, *format, settings)), scan_(format, fields_, settings) {
-    for (std::string& path : spec_.paths) path = Locate(path).Uri();
+    for (std::string& path : spec_.paths) path = Locate(path, {}).Uri();
   }
 
   const Fields& fields() const override { return fields_; }

@@ -75,7 +75,7 @@ class FileStream : public Stream {
     listing_.ForEach(
         [&](DataFile file) {
           // A file is read once, so one that may still grow is left for later.
-          const Location where = Locate(file.uri);
+          const Location where = Locate(file.uri, {});
           if (file.size == 0 || where->IsBeingWritten(where.path)) return true;
           file.size = where->Stat(where.path).value_or(FileInfo{.size = file.size}).size;
           newest_ = std::max(newest_, file.modified_micros);

@@ -88,7 +88,7 @@ struct Listing::Walk {
       SinkLog& log = listing.logs_.try_emplace(uri, std::move(fresh)).first->second;
       log.Update();
       return std::ranges::all_of(log.files(), [&](const SinkLog::File& file) {
-        const std::string listed = Locate(file.uri).Uri();
+        const std::string listed = Locate(file.uri, {}).Uri();
         return (is_known && is_known(listed)) ||
                Offer({listed, file.size, {}, file.modified_millis * 1000});
       });
@@ -122,11 +122,13 @@ struct Listing::Walk {
 };
 
 Listing::Listing(const std::vector<std::string>& paths, const Options& options)
-    : base_(options.Get("basePath").transform(Locate)),
+    : base_(options.Get("basePath").transform([](const std::string& path) {
+        return Locate(path, {});
+      })),
       name_filter_(options.Get("pathGlobFilter", "")),
       recursive_(options.GetBool("recursiveFileLookup", false)) {
   for (const std::string& path : paths) {
-    const Location& root = roots_.emplace_back(Locate(path));
+    const Location& root = roots_.emplace_back(Locate(path, {}));
     if (!root->Stat((IsGlob(root.path) ? FixedPart(root) : root).path)) {
       FailAnalysis("PATH_NOT_FOUND", "Path does not exist: {}.", root.Uri());
     }

@@ -57,10 +57,13 @@ class Faults : public testing::TestWithParam<int> {
                            Parse("SELECT * FROM input WATERMARK ts DELAY OF INTERVAL 3 MINUTES"),
                            ast::Name{"id"}, true}),
                        true);
-    const WriteSpec output{.format = format_,
-                           .path = "faulty:/out",
-                           .options = {{"checkpointLocation", "faulty:/checkpoint"}},
-                           .output_mode = OutputMode::kAppend};
+    const WriteSpec output{
+        .format = format_,
+        .path = "faulty:/out",
+        .options = {{"checkpointLocation", "faulty:/checkpoint"},
+                    {"asyncProgressTrackingEnabled", Below(2) == 0 ? "true" : "false"},
+                    {"asyncProgressTrackingCheckpointIntervalMs", std::to_string(Below(3) * 5)}},
+        .output_mode = OutputMode::kAppend};
     return StartStream(session,
                        {Parse(R"(
         SELECT unix_seconds(window.start) AS start, count(*) AS n, sum(a.id) AS total, max(length(b.pad)) AS pad
@@ -178,10 +181,8 @@ TEST_P(Faults, TwoWritersOverlap) {
     EXPECT_THAT(error->what(), testing::HasSubstr("CONCURRENT"));
   }
   AddInput(1);
-  // The first may instead find that the second has swept away the state file that it was writing.
-  EXPECT_THAT(
-      [&] { first->AwaitProcessed(first->TakeTicket(), kMicrosPerDay); },
-      testing::ThrowsMessage<Error>(testing::ContainsRegex("CONCURRENT|/checkpoint/state/")));
+  EXPECT_THAT([&] { first->AwaitProcessed(first->TakeTicket(), kMicrosPerDay); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("CONCURRENT")));
   Finish();
 }
 

@@ -19,7 +19,7 @@ using testing::ThrowsMessage;
 class LocalStorageTest : public testing::Test {
  protected:
   ~LocalStorageTest() override { root_->DeleteFolder(root_.path); }
-  const Location root_ = Locate(testing::TempDir()) / NewUuid();
+  const Location root_ = Locate(testing::TempDir(), {}) / NewUuid();
 };
 
 TEST_F(LocalStorageTest, PutIfAbsentKeepsTheFirstFileAndLeavesNoOther) {
@@ -66,16 +66,16 @@ TEST_F(LocalStorageTest, WatchReportsAFileOnceItIsWritten) {
 
 TEST(LocateTest, NormalisesPathsAndRefusesUnknownSchemes) {
   for (const char* uri : {"/a/b", "file:/a/b/", "file:///a//b", "/a/c/../b"}) {
-    EXPECT_EQ(Locate(uri).Uri(), "file:/a/b");
+    EXPECT_EQ(Locate(uri, {}).Uri(), "file:/a/b");
   }
-  EXPECT_EQ(Locate("x").path, std::filesystem::current_path() / "x");
-  EXPECT_THAT([] { Locate("hdfs://host/a"); }, ThrowsMessage<Error>(HasSubstr("`hdfs:`")));
+  EXPECT_EQ(Locate("x", {}).path, std::filesystem::current_path() / "x");
+  EXPECT_THAT([] { Locate("hdfs://host/a", {}); }, ThrowsMessage<Error>(HasSubstr("`hdfs:`")));
 }
 
 TEST(FaultyStorageTest, CrashKeepsWhatWasDurableAndFaultsComeOnCue) {
   const auto store = std::make_shared<FaultyStorage>(1);
   const StorageHandle scheme = store->Register();
-  const Location file = Locate("faulty:/t/a");
+  const Location file = Locate("faulty:/t/a", {});
   store->FailCall(1, FaultyStorage::When::kAfterEffect);
   EXPECT_THROW(file->Put(file.path, "kept"), Error);
   const auto output = store->Create("/t/b");
