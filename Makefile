@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 TAILRACE := build/bin/tailrace
 DEMO := build/demo
 
-.PHONY: build demo test lint format bench differential asan tsan configure clean
+.PHONY: build demo test lint format bench differential interop asan tsan configure clean
 
 build: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS) --target tailrace
@@ -36,6 +36,9 @@ bench: build
 
 differential: build
 	PYTHONPATH=bench:tests $(ENV) python tests/differential/against_spark.py $(ARGS)
+
+interop: build
+	PYTHONPATH=bench $(ENV) pytest tests/interop $(ARGS)
 
 asan tsan:
 	$(ENV) cmake --preset $@ --log-level=WARNING

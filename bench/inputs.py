@@ -27,6 +27,7 @@ REPEATED = (
 )
 TABLES = {
     "events": (EVENT, 1.0, PARQUET),
+    "csv": (EVENT, 1.0, "FORMAT csv, TIMESTAMPFORMAT '%Y-%m-%dT%H:%M:%S.%gZ'"),
     "views": (event("i", f"2 * i // {ROWS_PER_SECOND}"), 0.5, PARQUET),
     "clicks": (event("i", f"2 * i // {ROWS_PER_SECOND} + 3"), 0.5, PARQUET),
     "repeats": (event(REPEATED, f"{REPEATED} // {ROWS_PER_SECOND}"), 1.0, PARQUET),

@@ -7,6 +7,7 @@ spark-submit does not pass standard input on.
 import json
 import os
 import shutil
+import statistics
 import time
 import uuid
 from collections.abc import Callable, Iterable
@@ -124,26 +125,123 @@ def run_kafka_job(spark: SparkSession, name: str, out: Path, options: dict[str, 
     return time.perf_counter() - began
 
 
+def run_into_delta(spark: SparkSession, name: str, data: Path, out: Path) -> float:
+    reader = spark.readStream.option("maxFilesPerTrigger", 2)
+    if name == "partitioned_ingest":
+        rows = json_ingest(spark, data).withColumn("shard", F.col("user") % 8)
+        writer = rows.writeStream.partitionBy("kind", "shard")
+    elif name == "csv_ingest":
+        writer = reader.csv(str(data / "csv"), EVENTS, header=True).writeStream
+    else:
+        table = copy_to_delta(spark, data / "events", out / "source")
+        writer = reader.load(table, "delta").where("amount >= 100").writeStream
+    writer = writer.format("delta").trigger(availableNow=True)
+    began = time.perf_counter()
+    writer.start(str(out / "rows"), checkpointLocation=str(out / "checkpoint")).awaitTermination()
+    return time.perf_counter() - began
+
+
+def copy_to_delta(spark: SparkSession, folder: Path, table: Path) -> str:
+    """With one data file for each input file."""
+    for file in sorted(folder.iterdir()):
+        spark.read.parquet(str(file)).coalesce(1).write.save(str(table), "delta", "append")
+    os.sync()
+    return str(table)
+
+
+def run_merge(spark: SparkSession, data: Path, out: Path) -> float:
+    """Updates one row in twenty, in every file, and inserts as many."""
+    table = copy_to_delta(spark, data / "events", out / "rows")
+    changes = spark.read.parquet(str(data / "events")).where("id % 10 = 1")
+    key = F.expr("IF(id % 20 = 1, id, -id)")
+    changes.withColumns({"id": key, "amount": F.lit(-1)}).createOrReplaceTempView("changes")
+    began = time.perf_counter()
+    spark.sql(
+        f"MERGE INTO delta.`{table}` t USING changes c ON t.id = c.id "
+        "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+    )
+    return time.perf_counter() - began
+
+
+def many_commits(spark: SparkSession, out: Path) -> float:
+    """The median time between the last hundred of 10,000 commits, over that around the 100th."""
+    ticks = spark.readStream.format("rate-micro-batch").load(rowsPerBatch=100)
+    writer = ticks.withColumn("part", F.col("value") % 4).writeStream.partitionBy("part")
+    query = writer.start(str(out / "rows"), "delta", checkpointLocation=str(out / "checkpoint"))
+    commits = [out / "rows" / "_delta_log" / f"{version:020}.json" for version in range(10_001)]
+    while not commits[-1].exists():
+        query.awaitTermination(1)
+    query.stop()
+    times = [commit.stat().st_mtime for commit in commits]
+
+    def cost_before(last: int) -> float:
+        return statistics.median(times[at] - times[at - 10] for at in range(last - 90, last))
+
+    return cost_before(10_000) / cost_before(150)
+
+
+def open_table(spark: SparkSession, table: Path) -> float:
+    spark.range(1).collect()
+    began = time.perf_counter()
+    assert spark.read.load(str(table), "delta").first()
+    return time.perf_counter() - began
+
+
+def find_new_file(spark: SparkSession, out: Path, seen: int) -> float:
+    """The median time from writing a file until a stream has read it."""
+    (folder := out / "in").mkdir(parents=True)
+    for number in range(seen):
+        (folder / str(number)).write_text("old")
+    writer = spark.readStream.text(str(folder)).writeStream.format("noop")
+    query = writer.start(checkpointLocation=str(out / "checkpoint"))
+    query.processAllAvailable()
+    os.sync()
+    times = []
+    for number in range(20):
+        began = time.perf_counter()
+        (folder / f"new-{number}").write_text("new")
+        query.processAllAvailable()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def run_job(spark: SparkSession, name: str, data: Path, out: Path, options: dict[str, str]) -> float:
+    match name:
+        case "kafka_ingest" | "kafka_relay":
+            return run_kafka_job(spark, name, out, options)
+        case "partitioned_ingest" | "csv_ingest" | "delta_to_delta":
+            return run_into_delta(spark, name, data, out)
+        case "merge":
+            return run_merge(spark, data, out)
+        case "many_commits":
+            return many_commits(spark, out)
+        case "open_table":
+            return open_table(spark, data)
+        case "find_new_file":
+            return find_new_file(spark, out, int(options["seen"]))
+    if name in BACKLOGS:
+        return run_backlog(spark, name, data, out)
+    return run_small_batches(spark, name, out)
+
+
+def stop_queries(spark: SparkSession) -> None:
+    for query in spark.streams.active:
+        query.stop()
+
+
 def serve(requests: Iterable[str]) -> None:
     spark = SparkSession.builder.getOrCreate()
     for line in requests:
         request = json.loads(line)
         name, out = request["job"], Path(request["out"])
-        for query in spark.streams.active:
-            query.stop()
+        stop_queries(spark)
         shutil.rmtree(out, ignore_errors=True)
         os.sync()  # Or this run's syncs would wait for what the run before left unwritten.
         for key, value in request["conf"].items():
             spark.conf.set(key, value)
-        if name in BACKLOGS:
-            seconds = run_backlog(spark, name, Path(request["data"]), out)
-        elif name.startswith("kafka_"):
-            seconds = run_kafka_job(spark, name, out, request["options"])
-        elif name == "stop":
-            seconds = 0
-        else:
-            seconds = run_small_batches(spark, name, out)
+        seconds = run_job(spark, name, Path(request["data"]), out, request["options"])
         print(f"{MARK}{seconds}", flush=True)
+    stop_queries(spark)
 
 
 if __name__ == "__main__":

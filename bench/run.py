@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import delta_parts
 import inputs
 from engines import TAILRACE, figure, memory_mb, require_agreement, start_spark, start_tailrace
 from kafka_parts import kafka_ingest, kafka_latency
@@ -105,13 +106,12 @@ def startup(args: argparse.Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {
-        part.__name__: part
-        for part in (startup, compare, scaling, large_state, kafka_ingest, kafka_latency)
-    }
+    own = (startup, compare, scaling, large_state)
+    others = (kafka_ingest, kafka_latency, delta_parts.lakehouse, delta_parts.ageing)
+    parts = {part.__name__: part for part in (*own, *others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=["startup", "compare"])
-    parser.add_argument("--jobs", nargs="+", choices=[*TABLES, *SMALL_BATCHES])
+    parser.add_argument("--jobs", nargs="+", choices=[*TABLES, *SMALL_BATCHES, *delta_parts.TABLES])
     parser.add_argument("--rows", type=int, default=4_000_000)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()

@@ -2,14 +2,13 @@
 
 import contextlib
 import os
-import socket
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from servers import install
+from servers.ports import await_port, free_ports
 
 HERE = Path(__file__).resolve().parent
 PREFIX = Path(os.environ["TAILRACE_CACHE"]) / "spark"
@@ -64,27 +63,22 @@ def submit_command(conf: dict[str, str], *arguments: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def connect_server() -> Iterator[str]:
+def connect_server(more_conf: dict[str, str] | None = None) -> Iterator[str]:
     """Runs Spark's own Connect server, and gives its address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    [port] = free_ports(1)
     conf = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(port),
         # It serves many tiny queries, for which compiling costs more than it saves.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=1g",
         "spark.sql.codegen.wholeStage": "false",
+        **(more_conf or {}),
     }
     main = "--class=org.apache.spark.sql.connect.service.SparkConnectServer"
     with tempfile.TemporaryDirectory() as folder, open(Path(folder) / "log", "w+") as log:
         server = subprocess.Popen(submit_command(conf, main), cwd=folder, stdout=log, stderr=log)
         try:
-            while server.poll() is None:
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.2)
-            else:
-                raise RuntimeError(f"Spark did not start:\n{Path(log.name).read_text()}")
+            await_port(port, server, Path(log.name))
             yield f"sc://127.0.0.1:{port}"
         finally:
             server.terminate()

@@ -15,4 +15,10 @@ class MalformedRecords {
   virtual bool Stores() const = 0;
 };
 
+// For formats whose records either all parse or fail the read.
+struct IgnoredRecords : MalformedRecords {
+  void Report(std::string_view, std::string_view, std::string_view) override {}
+  bool Stores() const override { return false; }
+};
+
 }  // namespace tailrace

@@ -109,6 +109,14 @@ std::optional<int64_t> Options::GetDuration(std::string_view key) const {
   return value;
 }
 
+Options Options::Redacted() const {
+  Options shown = *this;
+  for (auto& [key, value] : shown.entries_) {
+    if (MentionsSecret(key)) value = "*********(redacted)";
+  }
+  return shown;
+}
+
 void Options::RefuseAny(std::string_view owner,
                         std::initializer_list<std::string_view> keys) const {
   for (const std::string_view key : keys) {
@@ -118,8 +126,7 @@ void Options::RefuseAny(std::string_view owner,
 
 void Options::FailValue(std::string_view key, std::string_view expected) const {
   Fail(ErrorKind::kIllegalArgument, "INVALID_OPTION_VALUE",
-       "Invalid value for `{}`: expected {}, got '{}'.", key, expected,
-       MentionsSecret(key) && Has(key) ? "(redacted)" : Get(key, ""));
+       "Invalid value for `{}`: expected {}, got '{}'.", key, expected, Redacted().Get(key, ""));
 }
 
 }  // namespace tailrace

@@ -39,6 +39,9 @@ class Options {
   void RefuseAny(std::string_view owner, std::initializer_list<std::string_view> keys) const;
   [[noreturn]] void FailValue(std::string_view key, std::string_view expected) const;
 
+  // With the values that may be secrets hidden.
+  Options Redacted() const;
+
   const Map& entries() const { return entries_; }
   bool operator==(const Options&) const = default;
 

@@ -65,7 +65,7 @@ ast::RelationPtr AnswerCatalogCall(Session& session, const pb::Catalog& call) {
       std::vector<std::vector<ArrayPtr>> rows;
       for (const std::string& name : names.warehouse.Databases()) {
         rows.push_back({StringConstant(name), StringConstant(kCatalogName), StringConstant(""),
-                        StringConstant("file:" + names.warehouse.DatabaseFolder(name).path)});
+                        StringConstant(names.warehouse.DatabaseFolder(name).Uri())});
       }
       return Rows(rows);
     }

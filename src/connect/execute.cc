@@ -4,8 +4,8 @@
 
 #include "connect/data.h"
 #include "connect/streaming_commands.h"
+#include "connect/write_commands.h"
 #include "session/statements.h"
-#include "session/writes.h"
 #include "sql/parser.h"
 
 namespace tailrace::connect {
@@ -56,28 +56,6 @@ void SendObservations(const Translator& translator, Operation& operation) {
   }
 }
 
-WriteRequest ToRequest(const pb::WriteOperation& write, Translator& translator) {
-  if (write.has_bucket_by() || write.sort_column_names_size() > 0) Refuse("bucketBy and sortBy");
-  if (write.clustering_columns_size() > 0) Refuse("clusterBy");
-  WriteRequest request{
-      translator.Translate(write.input()),
-      {.format = write.source(),
-       .path = write.path(),
-       .partition_by = {write.partitioning_columns().begin(), write.partitioning_columns().end()},
-       .options = ToOptions(write.options())}};
-  if (write.has_table()) request.table = sql::ParseTableName(write.table().table_name());
-  request.by_position =
-      write.table().save_method() == pb::WriteOperation::SaveTable::TABLE_SAVE_METHOD_INSERT_INTO;
-  if (write.mode() == pb::WriteOperation::SAVE_MODE_OVERWRITE) {
-    request.spec.save_mode = SaveMode::kOverwrite;
-  } else if (write.mode() == pb::WriteOperation::SAVE_MODE_APPEND || request.by_position) {
-    request.spec.save_mode = SaveMode::kAppend;
-  } else if (write.mode() == pb::WriteOperation::SAVE_MODE_IGNORE) {
-    request.spec.save_mode = SaveMode::kIgnore;
-  }
-  return request;
-}
-
 // A query is only checked: the client sends its text again with each action. Any other statement
 // must be answered with its result, or the client would do the same with it.
 void RunSql(Session& session, Translator& translator, const pb::Relation& input,
@@ -116,10 +94,19 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
       session.CreateView(name[0], translator().Translate(view.input()), view.replace());
       break;
     }
-    case kWriteOperation: {
+    case kMergeIntoTableCommand: {
+      Translator own = translator();
+      Execute(session, ToStatement(command.merge_into_table_command(), own), operation.cancelled());
+      break;
+    }
+    case kWriteOperation:
+    case kWriteOperationV2: {
       Translator own = translator();
       own.observations =
-          WriteBatch(session, ToRequest(command.write_operation(), own), operation.cancelled());
+          WriteBatch(session,
+                     command.has_write_operation() ? ToRequest(command.write_operation(), own)
+                                                   : ToRequest(command.write_operation_v2(), own),
+                     operation.cancelled());
       SendObservations(own, operation);
       break;
     }

@@ -29,6 +29,13 @@ Fields ParseFields(std::string_view text) {
   return type->id() == arrow::Type::STRUCT ? type->fields() : Fields{arrow::field("value", type)};
 }
 
+int Positive(int partitions) {
+  if (partitions <= 0)
+    Fail(ErrorKind::kIllegalArgument, "INVALID_PARTITION_NUMBER",
+         "The number of partitions must be positive.");
+  return partitions;
+}
+
 template <typename Message>
 std::optional<int64_t> PlanIdOf(const Message& message) {
   return message.has_plan_id() ? std::optional(message.plan_id()) : std::nullopt;
@@ -69,9 +76,18 @@ RelationPtr Translator::TranslateBody(const pb::Relation& relation) {
     case kShowString:
       return Show(relation.show_string());
     case kRepartition:
-      return MakeRelation(ast::Hint{input(relation.repartition())});
-    case kRepartitionByExpression:
-      return MakeRelation(ast::Hint{input(relation.repartition_by_expression())});
+      return MakeRelation(ast::Hint{input(relation.repartition()),
+                                    Positive(relation.repartition().num_partitions()),
+                                    !relation.repartition().shuffle()});
+    case kRepartitionByExpression: {
+      const pb::RepartitionByExpression& spread = relation.repartition_by_expression();
+      ast::Hint hint{input(spread),
+                     spread.has_num_partitions() ? Positive(spread.num_partitions()) : 0};
+      for (const pb::Expression& key : spread.partition_exprs())
+        hint.partition_by.push_back(
+            Translate(key.has_sort_order() ? key.sort_order().child() : key));
+      return MakeRelation(std::move(hint));
+    }
     case kHint:
       return MakeRelation(ast::Hint{input(relation.hint())});
     case kProject: {

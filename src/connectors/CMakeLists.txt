@@ -1,1 +1,2 @@
-tailrace_folder(connectors USES tailrace_plan tailrace_delta tailrace_state PkgConfig::rdkafka)
+tailrace_folder(connectors USES tailrace_plan tailrace_delta tailrace_state PkgConfig::rdkafka
+                                roaring::roaring)

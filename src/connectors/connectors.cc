@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "connectors/console/console.h"
 #include "connectors/delta/delta_table.h"
+#include "connectors/delta/maintenance.h"
 #include "connectors/eventhubs/event_hubs.h"
 #include "connectors/file/files.h"
 #include "connectors/kafka/kafka.h"
@@ -17,8 +18,12 @@
 namespace tailrace {
 namespace {
 
-bool IsFileFormat(std::string_view format) {
-  return format == "csv" || format == "json" || format == "parquet" || format == "text";
+// A reader's or writer's own `fs.*` options count as the session's do.
+Settings WithStoreKeys(Settings settings, const Options& options) {
+  for (const auto& [key, value] : options.entries()) {
+    if (key.starts_with("fs.")) settings.conf.Set("spark.hadoop." + key, value);
+  }
+  return settings;
 }
 
 void RequirePath(bool given, std::string_view format) {
@@ -50,24 +55,33 @@ void CheckStored(const WriteSpec& spec) {
 
 }  // namespace
 
-SourcePtr OpenSource(const ReadSpec& spec, const Settings& settings) {
+bool IsStoredFormat(std::string_view format) {
+  return format == "csv" || format == "delta" || format == "json" || format == "orc" ||
+         format == "parquet" || format == "text";
+}
+
+void FinishBackgroundWork() { AwaitMaintenance(nullptr); }
+
+SourcePtr OpenSource(const ReadSpec& spec, const Settings& session) {
+  const Settings settings = WithStoreKeys(session, spec.options);
   if (spec.format == "rate" || spec.format == "rate-micro-batch") return OpenRateSource(spec);
   if (spec.format == "kafka") return OpenKafkaSource(spec, settings);
   if (spec.format == "eventhubs") return OpenEventHubsSource(spec, settings);
-  if (spec.format != "delta" && !IsFileFormat(spec.format)) {
+  if (!IsStoredFormat(spec.format)) {
     Refuse(fmt::format("reading the format `{}`", spec.format));
   }
   RequirePath(!spec.paths.empty() && !spec.paths[0].empty(), spec.format);
   return spec.format == "delta" ? OpenDeltaSource(spec, settings) : OpenFileSource(spec, settings);
 }
 
-std::unique_ptr<Sink> OpenSink(const WriteSpec& spec, const Settings& settings,
+std::unique_ptr<Sink> OpenSink(const WriteSpec& spec, const Settings& session,
                                MemoryBudget& budget) {
+  const Settings settings = WithStoreKeys(session, spec.options);
   if (spec.format == "noop") return OpenNoopSink();
   if (spec.format == "console") return OpenConsoleSink(spec, settings);
   if (spec.format == "kafka") return OpenKafkaSink(spec, settings);
   if (spec.format == "eventhubs") return OpenEventHubsSink(spec, settings);
-  if (spec.format != "delta" && !IsFileFormat(spec.format)) {
+  if (!IsStoredFormat(spec.format)) {
     Refuse(fmt::format("writing the format `{}`", spec.format));
   }
   CheckStored(spec);
@@ -76,12 +90,13 @@ std::unique_ptr<Sink> OpenSink(const WriteSpec& spec, const Settings& settings,
 }
 
 void CreateEmptyTable(const WriteSpec& spec, const Settings& settings) {
-  if (spec.format != "delta" && !IsFileFormat(spec.format)) {
+  if (!IsStoredFormat(spec.format)) {
     Refuse(fmt::format("tables in the format `{}`", spec.format));
   }
   WriteSpec empty = spec;
   empty.output_mode.reset();
-  empty.save_mode = SaveMode::kIgnore;
+  if (spec.output_mode || spec.save_mode != SaveMode::kOverwrite)
+    empty.save_mode = SaveMode::kIgnore;
   MemoryBudget unused(0);
   if (const auto sink = OpenSink(empty, settings, unused)) sink->Publish(std::nullopt, {});
 }

@@ -19,7 +19,13 @@ std::unique_ptr<Sink> OpenSink(const WriteSpec& spec, const Settings& settings,
                                MemoryBudget& budget);
 
 // Makes the destination readable before any row is written to it, as a catalog table must be. Does
-// nothing if it exists.
+// nothing if it exists, unless the spec says to overwrite it.
 void CreateEmptyTable(const WriteSpec& spec, const Settings& settings);
+
+// Whether tables can have this format.
+bool IsStoredFormat(std::string_view format);
+
+// Returns when no table is being compacted or checkpointed.
+void FinishBackgroundWork();
 
 }  // namespace tailrace

@@ -1,1 +1,1 @@
-tailrace_folder(delta USES tailrace_expr)
+tailrace_folder(delta USES tailrace_expr ZLIB::ZLIB)

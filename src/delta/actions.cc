@@ -9,9 +9,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
-#include "base/error.h"
-#include "base/uuid.h"
-#include "formats/file_format.h"
 #include "formats/path_text.h"
 #include "types/text.h"
 
@@ -19,24 +16,6 @@ namespace tailrace::delta {
 namespace {
 
 int64_t NowMillis() { return SystemClock().Now() / kMicrosPerMilli; }
-
-// Returns whether the type needs the timestampNtz feature.
-bool CheckStorable(const arrow::Field& field) {
-  const arrow::DataType& type = *field.type();
-  if (field.name().find_first_of(" ,;{}()\n\t=") != std::string::npos) {
-    FailAnalysis("DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES",
-                 "A Delta column's name cannot have any of ' ,;{{}}()\\n\\t='. Give `{}` an alias.",
-                 field.name());
-  }
-  if (type.id() == arrow::Type::NA || type.id() == arrow::Type::DURATION ||
-      type.id() == arrow::Type::INTERVAL_MONTHS ||
-      type.id() == arrow::Type::INTERVAL_MONTH_DAY_NANO) {
-    FailColumnType("Delta", field);
-  }
-  bool needs_ntz = type.id() == arrow::Type::TIMESTAMP && !IsTimestampLtz(type);
-  for (const FieldPtr& child : type.fields()) needs_ntz = CheckStorable(*child) || needs_ntz;
-  return needs_ntz;
-}
 
 // A bound as JSON text, or nothing: a wrong one would make other readers lose rows.
 std::string BoundText(const ArrayPtr& bound, bool is_max) {
@@ -106,53 +85,29 @@ std::string Action(const char* kind, Json body) {
 
 }  // namespace
 
-std::string CommitInfo(std::string_view operation,
-                       const std::map<std::string, std::string>& parameters) {
-  return Action("commitInfo", {{"timestamp", NowMillis()},
-                               {"operation", operation},
-                               {"operationParameters", parameters},
-                               {"engineInfo", "Tailrace"}});
+std::string CommitInfo(const Operation& operation, bool is_blind_append, int64_t read_version,
+                       std::optional<int64_t> own_millis) {
+  Json body = {{"timestamp", own_millis.value_or(NowMillis())},
+               {"operation", operation.name},
+               {"operationParameters", operation.parameters},
+               {"isBlindAppend", is_blind_append},
+               {"engineInfo", "Tailrace"}};
+  if (own_millis) body["inCommitTimestamp"] = *own_millis;
+  if (read_version >= 0) body["readVersion"] = read_version;
+  for (const auto& [name, count] : operation.metrics)
+    body["operationMetrics"][name] = std::to_string(count);
+  return Action("commitInfo", std::move(body));
 }
 
-std::string Transaction(const std::string& application, int64_t version) {
+std::string ApplicationVersion(const std::string& application, int64_t version) {
   return Action("txn",
                 {{"appId", application}, {"version", version}, {"lastUpdated", NowMillis()}});
 }
 
-std::vector<std::string> SchemaChange(const Snapshot& table, const Fields& fields,
-                                      const std::vector<std::string>& partition_by) {
-  const TypePtr schema = arrow::struct_(fields);
-  if (table.exists() && partition_by == table.partition_by &&
-      schema->Equals(arrow::struct_(table.fields))) {
-    return {};
-  }
-  const bool needs_ntz = CheckStorable(arrow::Field("table", schema));
-  std::vector<std::string> actions;
-  if (!table.exists()) {
-    // The lowest versions that will do, since many readers know no others.
-    actions.emplace_back(
-        needs_ntz
-            ? R"({"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["timestampNtz"],)"
-              R"("writerFeatures":["timestampNtz","appendOnly","invariants"]}})"
-            : R"({"protocol":{"minReaderVersion":1,"minWriterVersion":2}})");
-  } else if (needs_ntz && !table.protocol.contains("timestampNtz")) {
-    Refuse("adding a TIMESTAMP_NTZ column to a Delta table that lacks that feature");
-  }
-  Json metadata = table.exists()
-                      ? Json::parse(table.metadata)["metaData"]
-                      : Json{{"id", NewUuid()},
-                             {"format", {{"provider", "parquet"}, {"options", Json::object()}}},
-                             {"configuration", Json::object()},
-                             {"createdTime", NowMillis()}};
-  metadata["schemaString"] = ToText(TypeToJson(*schema));
-  metadata["partitionColumns"] = partition_by;
-  actions.push_back(Action("metaData", std::move(metadata)));
-  return actions;
-}
-
 std::string Add(std::string_view relative_path,
                 const std::map<std::string, std::optional<std::string>>& partition_values,
-                int64_t size, int64_t rows, const std::vector<ColumnBounds>& bounds) {
+                int64_t size, int64_t rows, const std::vector<ColumnBounds>& bounds,
+                bool data_change) {
   Json values = Json::object();
   for (const auto& [column, value] : partition_values)
     values[column] = value ? Json(*value) : Json();
@@ -160,13 +115,41 @@ std::string Add(std::string_view relative_path,
                         {"partitionValues", std::move(values)},
                         {"size", size},
                         {"modificationTime", NowMillis()},
-                        {"dataChange", true},
+                        {"dataChange", data_change},
                         {"stats", Statistics(rows, bounds)}});
 }
 
-std::string Remove(const std::string& encoded_path) {
-  return Action("remove",
-                {{"path", encoded_path}, {"deletionTimestamp", NowMillis()}, {"dataChange", true}});
+std::string Remove(const File& file, bool data_change) {
+  const Json add = Json::parse(file.action)["add"];
+  Json body = {{"path", file.path},
+               {"deletionTimestamp", NowMillis()},
+               {"dataChange", data_change},
+               {"extendedFileMetadata", true}};
+  for (const char* key :
+       {"partitionValues", "size", "deletionVector", "baseRowId", "defaultRowCommitVersion"}) {
+    if (add.contains(key)) body[key] = add[key];
+  }
+  return Action("remove", std::move(body));
+}
+
+std::string AssignRowIds(const Snapshot& table, std::span<std::string> adds) {
+  constexpr const char* kDomain = "delta.rowTracking";
+  constexpr const char* kHighest = "rowIdHighWaterMark";
+  int64_t highest = -1;
+  if (const auto domain = table.domains.find(kDomain); domain != table.domains.end()) {
+    highest = Json::parse(Json::parse(domain->second.action)["domainMetadata"]["configuration"]
+                              .get<std::string>())
+                  .at(kHighest);
+  }
+  for (std::string& add : adds) {
+    Json body = Json::parse(add)["add"];
+    body.update({{"baseRowId", highest + 1}, {"defaultRowCommitVersion", table.version + 1}});
+    highest += Json::parse(body["stats"].get<std::string>())["numRecords"].get<int64_t>();
+    add = Action("add", std::move(body));
+  }
+  return Action(
+      "domainMetadata",
+      {{"domain", kDomain}, {"configuration", ToText({{kHighest, highest}})}, {"removed", false}});
 }
 
 }  // namespace tailrace::delta

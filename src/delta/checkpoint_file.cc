@@ -1,6 +1,6 @@
 #include "delta/checkpoint_file.h"
 
-#include <numeric>
+#include <ranges>
 
 #include <arrow/array/array_nested.h>
 #include <arrow/buffer.h>
@@ -19,66 +19,84 @@
 namespace tailrace::delta {
 namespace {
 
-const TypePtr& ActionType() {
-  static const TypePtr kType = ParseSchemaOrType(R"(
+const Fields& ActionFields() {
+  constexpr std::string_view kBoth = R"(
+      path: STRING, partitionValues: MAP<STRING, STRING>, size: LONG, dataChange: BOOLEAN,
+      deletionVector: STRUCT<storageType: STRING, pathOrInlineDv: STRING, offset: INT,
+                             sizeInBytes: INT, cardinality: LONG>,
+      baseRowId: LONG, defaultRowCommitVersion: LONG)";
+  static const TypePtr kType = ParseSchemaOrType(fmt::format(R"(
+      remove STRUCT<{0}, deletionTimestamp: LONG, extendedFileMetadata: BOOLEAN>,
+      add STRUCT<{0}, modificationTime: LONG, stats: STRING, tags: MAP<STRING, STRING>,
+                 clusteringProvider: STRING>,
       txn STRUCT<appId: STRING, version: LONG, lastUpdated: LONG>,
-      add STRUCT<path: STRING, partitionValues: MAP<STRING, STRING>, size: LONG,
-                 modificationTime: LONG, dataChange: BOOLEAN, stats: STRING, tags: MAP<STRING, STRING>,
-                 deletionVector: STRUCT<storageType: STRING, pathOrInlineDv: STRING, offset: INT,
-                                        sizeInBytes: INT, cardinality: LONG>>,
-      remove STRUCT<path: STRING, deletionTimestamp: LONG, dataChange: BOOLEAN,
-                    deletionVector: STRUCT<storageType: STRING, pathOrInlineDv: STRING, offset: INT,
-                                           sizeInBytes: INT, cardinality: LONG>>,
       metaData STRUCT<id: STRING, name: STRING, description: STRING,
                       format: STRUCT<provider: STRING, options: MAP<STRING, STRING>>,
                       schemaString: STRING, partitionColumns: ARRAY<STRING>,
                       configuration: MAP<STRING, STRING>, createdTime: LONG>,
       protocol STRUCT<minReaderVersion: INT, minWriterVersion: INT, readerFeatures: ARRAY<STRING>,
-                      writerFeatures: ARRAY<STRING>>)");
-  return kType;
+                      writerFeatures: ARRAY<STRING>>,
+      domainMetadata STRUCT<domain: STRING, configuration: STRING, removed: BOOLEAN>,
+      sidecar STRUCT<path: STRING>)",
+                                                             kBoth));
+  return kType->fields();
 }
 
-struct NoMalformedRecords : MalformedRecords {
-  void Report(std::string_view, std::string_view, std::string_view) override {}
-  bool Stores() const override { return false; }
-};
+std::vector<const std::string*> LiveActions(const Snapshot& snapshot) {
+  const Definition& table = *snapshot.definition;
+  std::vector<const std::string*> actions{&table.protocol, &table.metadata};
+  for (const auto* named : {&snapshot.transactions, &snapshot.domains}) {
+    for (const auto& [name, entry] : *named) actions.push_back(&entry.action);
+  }
+  for (const FilePtr& file : snapshot.Files()) actions.push_back(&file->action);
+  const int64_t oldest = SystemClock().Now() / kMicrosPerMilli -
+                         table.RetentionMillis("delta.deletedFileRetentionDuration", 7);
+  for (const auto& [key, tombstone] : snapshot.tombstones) {
+    if (tombstone->millis > oldest) actions.push_back(&tombstone->action);
+  }
+  return actions;
+}
 
 }  // namespace
 
-void ReadCheckpoint(const Location& file, const std::function<void(const std::string&)>& apply) {
+int64_t ReadCheckpoint(const Location& file, bool with_removes,
+                       const std::function<void(std::string_view)>& visit) {
   const FileSlice whole{file, file->Stat(file.path).value_or(FileInfo()).size};
-  std::vector<int> columns(ActionType()->num_fields());
-  std::ranges::iota(columns, 0);
-  NoMalformedRecords none;
+  const std::vector<int> columns(
+      std::from_range,
+      std::views::iota(with_removes ? 0 : 1, static_cast<int>(ActionFields().size())));
+  IgnoredRecords none;
   const JsonEncoder encoder({}, {});
   std::string action;
-  ParquetFormat({}, {})->Read(
-      {whole, ActionType()->fields(), columns, none, [&](const Chunk& chunk) {
-         const arrow::StructArray rows(ActionType(), chunk.rows, chunk.columns);
-         for (int64_t row = 0; row < chunk.rows; ++row) {
-           action.clear();
-           encoder.Append(rows, row, action);
-           apply(action);
-         }
-       }});
+  int64_t rows = 0;
+  const std::function<void(Chunk)> emit = [&](const Chunk& chunk) {
+    rows += chunk.rows;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const arrow::Array& column = *chunk.columns[i];
+      for (int64_t row = 0; row < chunk.rows && column.null_count() < chunk.rows; ++row) {
+        if (column.IsNull(row)) continue;
+        action.assign("{\"").append(ActionFields()[columns[i]]->name()).append("\":");
+        encoder.Append(column, row, action);
+        visit(action.append("}"));
+      }
+    }
+  };
+  ParquetFormat({}, {})->Read({whole, ActionFields(), columns, none, emit});
+  return rows;
 }
 
 void WriteCheckpoint(const Location& log_folder, const Snapshot& snapshot) {
+  const Fields fields(ActionFields().begin(), ActionFields().end() - 1);  // It needs no sidecars.
   const auto buffer = Unwrap(arrow::io::BufferOutputStream::Create());
-  const auto writer = ParquetEncoding(ActionType()->fields(), {}, {}).open(buffer);
-  JsonDecoder decoder(ActionType(), JsonDecoder::Rules::kFromJson, {}, {});
-  const auto actions = snapshot.LiveActions(SystemClock().Now() / kMicrosPerMilli);
-  std::string padded;
+  const auto writer = ParquetEncoding(fields, {}, {}).open(buffer);
+  JsonDecoder decoder(arrow::struct_(fields), JsonDecoder::Rules::kFromJson, {}, {});
+  const auto actions = LiveActions(snapshot);
   for (const std::string* const& action : actions) {
-    padded.assign(*action).append(JsonDecoder::kPadding, ' ');
-    if (const auto cause = decoder.Append(std::string_view(padded).substr(0, action->size()))) {
+    if (const auto cause = decoder.AppendCopy(*action)) {
       Fail(ErrorKind::kExecution, "DELTA_LOG_DAMAGED", "An action is malformed: {}.", *cause);
     }
     if (decoder.rows() < kChunkRows && &action != &actions.back()) continue;
-    const ArrayPtr rows = decoder.Finish();
-    Chunk chunk{.rows = rows->length()};
-    for (int i = 0; i < rows->num_fields(); ++i) chunk.columns.push_back(StructField(rows, i));
-    writer->Write(chunk);
+    writer->Write(FieldsAsChunk(decoder.Finish()));
   }
   writer->Close();
   log_folder->Put((log_folder / fmt::format("{:020}.checkpoint.parquet", snapshot.version)).path,

@@ -3,14 +3,17 @@
 #pragma once
 
 #include <functional>
-#include <string>
+#include <string_view>
 
 #include "delta/snapshot.h"
 #include "storage/storage.h"
 
 namespace tailrace::delta {
 
-void ReadCheckpoint(const Location& file, const std::function<void(const std::string&)>& apply);
+// Returns how many actions the file has, removes included.
+int64_t ReadCheckpoint(const Location& file, bool with_removes,
+                       const std::function<void(std::string_view)>& visit);
+// The snapshot must keep its tombstones.
 void WriteCheckpoint(const Location& log_folder, const Snapshot& snapshot);
 
 }  // namespace tailrace::delta

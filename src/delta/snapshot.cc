@@ -1,133 +1,64 @@
 #include "delta/snapshot.h"
 
 #include <algorithm>
-#include <array>
+#include <ranges>
 
-#include <absl/strings/match.h>
-#include <arrow/type.h>
-#include <fmt/format.h>
-#include <nlohmann/json.hpp>
-
-#include "base/error.h"
+#include "formats/path_text.h"
 
 namespace tailrace::delta {
 namespace {
 
-// Those that change nothing for us, and those whose use is looked for separately.
-constexpr std::array kKnownFeatures = {"appendOnly",         "changeDataFeed",  "checkConstraints",
-                                       "columnMapping",      "deletionVectors", "generatedColumns",
-                                       "identityColumns",    "invariants",      "timestampNtz",
-                                       "vacuumProtocolCheck"};
+// Writers differ in what they escape.
+std::string KeyOf(const File& file) { return UriDecode(file.path); }
 
-[[noreturn]] void RefuseFeature(std::string_view name) {
-  Refuse(fmt::format("the Delta table feature `{}`", name));
-}
-
-void RequireKnown(const std::string& action, const char* version, int highest,
-                  const char* features) {
-  const Json protocol = Json::parse(action).at("protocol");
-  if (protocol.at(version) > highest) {
-    Refuse(fmt::format("Delta tables with {} {}", version, ToText(protocol[version])));
-  }
-  for (const Json& feature : protocol.value(features, Json())) {
-    if (!std::ranges::contains(kKnownFeatures, feature.get<std::string>())) {
-      RefuseFeature(feature.get<std::string>());
-    }
-  }
-}
-
-int64_t NumberOr(const Json& object, const char* key, int64_t fallback) {
-  const Json value = object.value(key, Json());
-  return value.is_number() ? value.get<int64_t>() : fallback;
+std::string TombstoneKey(const File& file) {
+  const auto& vector = file.deletion_vector;
+  return KeyOf(file) +
+         (vector ? "\n" + vector->path_or_inline + "@" + std::to_string(vector->offset) : "");
 }
 
 }  // namespace
 
-void Snapshot::Apply(const std::string& action) {
-  const Json json = Json::parse(action);
-  for (const auto& [kind, body] : json.items()) {
-    if (body.is_null()) continue;
-    if (kind == "add") {
-      AddedFile file{body.at("size"),
-                     {},
-                     !body.value("deletionVector", Json()).is_null(),
-                     files_added_++,
-                     action};
-      for (const Json values = body.value("partitionValues", Json());
-           const auto& [column, value] : values.items()) {
-        file.partition_values[column] =
-            value.is_null() || value.get_ref<const std::string&>().empty()
-                ? std::nullopt
-                : std::optional(value.get<std::string>());
-      }
-      tombstones.erase(body.at("path"));
-      files[body.at("path")] = std::move(file);
-    } else if (kind == "remove") {
-      // A commit that gives a file a deletion vector may add the new entry before it removes the
-      // old.
-      const auto file = files.find(body.at("path"));
-      if (file != files.end() && file->second.has_deletion_vector &&
-          body.value("deletionVector", Json()) !=
-              Json::parse(file->second.action)["add"]["deletionVector"]) {
-        continue;
-      }
-      if (file != files.end()) files.erase(file);
-      tombstones[body.at("path")] = {NumberOr(body, "deletionTimestamp", 0), action};
-    } else if (kind == "txn") {
-      transactions[body.at("appId")] = {body.at("version"), action};
-    } else if (kind == "protocol") {
-      protocol = action;
-    } else if (kind == "metaData") {
-      metadata = action;
-      fields = TypeFromJson(Json::parse(body.at("schemaString").get<std::string>()))->fields();
-      partition_by = body.value("partitionColumns", std::vector<std::string>());
-      properties = {};
-      for (const Json values = body.value("configuration", Json());
-           const auto& [key, value] : values.items()) {
-        if (value.is_string()) properties.Set(key, value);
-      }
-    }
+void Snapshot::Apply(int64_t number, const Commit& commit) {
+  if (!definition || !commit.protocol.empty() || !commit.metadata.empty()) {
+    definition = std::make_shared<const Definition>(
+        commit.protocol.empty() && definition ? definition->protocol : commit.protocol,
+        commit.metadata.empty() && definition ? definition->metadata : commit.metadata);
   }
+  // Removes go first, since a file that gets a deletion vector is both removed and added.
+  for (const FilePtr& file : commit.removes) {
+    if (IsLive(*file)) files_.erase(KeyOf(*file));
+    if (keeps_tombstones_) tombstones[TombstoneKey(*file)] = file;
+  }
+  for (const FilePtr& file : commit.adds) {
+    if (keeps_tombstones_) tombstones.erase(TombstoneKey(*file));
+    files_[KeyOf(*file)] = {files_added_++, file};
+  }
+  for (const Named& transaction : commit.transactions) transactions[transaction.name] = transaction;
+  for (const Named& domain : commit.domains) {
+    domain.removed ? void(domains.erase(domain.name)) : void(domains[domain.name] = domain);
+  }
+  const bool removes_rows = std::ranges::any_of(commit.removes, &File::data_change);
+  // What led up to a checkpoint is unknown.
+  const bool skips = number != version + 1;
+  if (skips || removes_rows || std::ranges::any_of(commit.adds, &File::data_change)) {
+    last_change = number;
+    if (skips || removes_rows || !commit.is_blind_append) last_rewrite = number;
+  }
+  own_millis = commit.own_millis.value_or(own_millis);
+  later_actions += 1 + std::ssize(commit.adds) + std::ssize(commit.removes);
+  version = number;
 }
 
-std::vector<const std::string*> Snapshot::LiveActions(int64_t now_millis) const {
-  std::vector<const std::string*> actions{&protocol, &metadata};
-  for (const auto& [id, transaction] : transactions) actions.push_back(&transaction.second);
-  std::vector<const AddedFile*> added;
-  for (const auto& [path, file] : files) added.push_back(&file);
-  std::ranges::sort(added, {}, &AddedFile::sequence);
-  for (const AddedFile* file : added) actions.push_back(&file->action);
-  constexpr int64_t kWeek = 7 * 86'400'000;
-  const bool keeps_all = properties.Has("delta.deletedFileRetentionDuration");
-  for (const auto& [path, tombstone] : tombstones) {
-    if (keeps_all || tombstone.first > now_millis - kWeek) actions.push_back(&tombstone.second);
-  }
-  return actions;
+std::vector<FilePtr> Snapshot::Files() const {
+  std::vector<std::pair<int64_t, FilePtr>> numbered(std::from_range, std::views::values(files_));
+  std::ranges::sort(numbered);
+  return {std::from_range, std::views::values(numbered)};
 }
 
-void Snapshot::RequireReadable() const {
-  RequireKnown(protocol, "minReaderVersion", 3, "readerFeatures");
-  if (!absl::EqualsIgnoreCase(properties.Get("delta.columnMapping.mode", "none"), "none")) {
-    RefuseFeature("columnMapping");
-  }
-  for (const auto& [path, file] : files) {
-    if (file.has_deletion_vector) RefuseFeature("deletionVectors");
-  }
-}
-
-void Snapshot::RequireWritable(bool removes_files) const {
-  RequireReadable();
-  RequireKnown(protocol, "minWriterVersion", 7, "writerFeatures");
-  for (const auto& [marker, feature] :
-       std::map<std::string_view, const char*>{{"delta.constraints.", "checkConstraints"},
-                                               {"delta.generationExpression", "generatedColumns"},
-                                               {"delta.identity.", "identityColumns"},
-                                               {"delta.invariants", "invariants"}}) {
-    if (metadata.contains(marker)) RefuseFeature(feature);
-  }
-  if (removes_files && properties.GetBool("delta.appendOnly", false)) {
-    FailAnalysis("DELTA_CANNOT_MODIFY_APPEND_ONLY", "This table allows only appends.");
-  }
+bool Snapshot::IsLive(const File& file) const {
+  const auto found = files_.find(KeyOf(file));
+  return found != files_.end() && found->second.second->deletion_vector == file.deletion_vector;
 }
 
 }  // namespace tailrace::delta

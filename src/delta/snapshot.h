@@ -2,47 +2,49 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "base/options.h"
-#include "types/types.h"
+#include "delta/commit.h"
+#include "delta/definition.h"
 
 namespace tailrace::delta {
 
-struct AddedFile {
-  int64_t size = 0;
-  std::map<std::string, std::optional<std::string>> partition_values;
-  bool has_deletion_vector = false;
-  int64_t sequence = 0;  // Rises in the order of the log.
-  std::string action;
-};
+// A table at one version.
+class Snapshot {
+ public:
+  // Only checkpoints and VACUUM need the removed files, which can far outnumber the live ones.
+  explicit Snapshot(bool keeps_tombstones = false) : keeps_tombstones_(keeps_tombstones) {}
 
-// A table at one version. It keeps each live action's JSON as it was, for writing checkpoints.
-struct Snapshot {
-  // Applies one line of a commit.
-  void Apply(const std::string& action);
-  // Every action that a checkpoint must hold.
-  std::vector<const std::string*> LiveActions(int64_t now_millis) const;
-
-  // Both refuse, by name, a feature that the table uses and Tailrace lacks.
-  void RequireReadable() const;
-  void RequireWritable(bool removes_files) const;
+  // Takes the next commit, or all of a checkpoint.
+  void Apply(int64_t number, const Commit& commit);
 
   bool exists() const { return version >= 0; }
+  bool keeps_tombstones() const { return keeps_tombstones_; }
+  // In the order of the log.
+  std::vector<FilePtr> Files() const;
+  int64_t file_count() const { return std::ssize(files_); }
+  bool IsLive(const File& file) const;
 
   int64_t version = -1;
-  Fields fields;
-  std::vector<std::string> partition_by;
-  Options properties;
-  std::map<std::string, AddedFile> files;  // By their URI-encoded paths.
-  std::map<std::string, std::pair<int64_t, std::string>> transactions;  // Version and action.
-  std::map<std::string, std::pair<int64_t, std::string>> tombstones;    // Time and action.
-  std::string protocol;
-  std::string metadata;
+  DefinitionPtr definition;
+  std::map<std::string, Named> transactions;
+  std::map<std::string, Named> domains;
+  std::unordered_map<std::string, FilePtr> tombstones;  // By path and deletion vector.
+
+  // The newest versions that changed rows at all, and that did more than append.
+  int64_t last_change = -1;
+  int64_t last_rewrite = -1;
+  int64_t own_millis = 0;  // The newest in-commit timestamp.
+  // The checkpoint that it was read from or that is due to cover it, and the actions since.
+  int64_t checkpoint_version = 0;
+  int64_t checkpoint_actions = 0;
+  int64_t later_actions = 0;
 
  private:
+  bool keeps_tombstones_;
+  std::unordered_map<std::string, std::pair<int64_t, FilePtr>> files_;  // With their order.
   int64_t files_added_ = 0;
 };
 

@@ -25,7 +25,8 @@ bool HasSameBytes(const arrow::DataType& from, const arrow::DataType& to) {
   using arrow::Type;
   return (from.id() == Type::TIMESTAMP && to.id() == Type::TIMESTAMP) ||
          (arrow::is_binary_like(from.id()) && arrow::is_binary_like(to.id())) ||
-         (from.id() == Type::INT64 && to.id() == Type::DURATION) ||
+         (from.id() == Type::INT64 &&
+          (to.id() == Type::DURATION || to.Equals(TimestampNtzType()))) ||
          (from.id() == Type::INT32 && to.id() == Type::INTERVAL_MONTHS);
 }
 
@@ -45,8 +46,7 @@ ArrayPtr Adapt(const ArrayPtr& array, const TypePtr& type, std::string_view colu
   }
   data->child_data.clear();
   for (const FieldPtr& field : type->fields()) {
-    const int child =
-        from.id() == arrow::Type::STRUCT ? FindField(from.fields(), field->name()) : 0;
+    const int child = from.id() == arrow::Type::STRUCT ? MatchField(from.fields(), *field) : 0;
     const ArrayPtr adapted = child < 0 ? NullArray(field->type(), data->offset + data->length)
                                        : Adapt(arrow::MakeArray(array->data()->child_data[child]),
                                                field->type(), column);
@@ -57,13 +57,27 @@ ArrayPtr Adapt(const ArrayPtr& array, const TypePtr& type, std::string_view colu
 
 TypePtr MergeTypes(const TypePtr& type, const TypePtr& added) {
   if (type->id() != added->id() || !arrow::is_nested(type->id())) return type;
-  const Fields children = MergeFields(type->fields(), added->fields());
-  if (type->id() == arrow::Type::STRUCT) return arrow::struct_(children);
-  if (type->id() == arrow::Type::LIST) return arrow::list(children[0]);
-  return Unwrap(arrow::MapType::Make(children[0]));
+  return WithChildren(type, MergeFields(type->fields(), added->fields()));
 }
 
 }  // namespace
+
+TypePtr WithChildren(const TypePtr& type, const Fields& children) {
+  if (type->id() == arrow::Type::STRUCT) return arrow::struct_(children);
+  if (type->id() == arrow::Type::LIST) return arrow::list(children[0]);
+  return type->id() == arrow::Type::MAP ? Unwrap(arrow::MapType::Make(children[0])) : type;
+}
+
+ArrayPtr Relabel(const ArrayPtr& array, const TypePtr& type) {
+  if (array->type() == type) return array;
+  const auto data = array->data()->Copy();
+  data->type = type;
+  for (int i = 0; i < type->num_fields(); ++i) {
+    data->child_data[i] =
+        Relabel(arrow::MakeArray(data->child_data[i]), type->field(i)->type())->data();
+  }
+  return arrow::MakeArray(data);
+}
 
 ArrayPtr AdaptColumn(const ArrayPtr& array, const TypePtr& type, std::string_view column) {
   if (array->type()->Equals(type, /*check_metadata=*/true)) return array;

@@ -11,6 +11,11 @@ namespace tailrace {
 // `column`.
 ArrayPtr AdaptColumn(const ArrayPtr& array, const TypePtr& type, std::string_view column);
 
+// The same values under a type that differs only in its fields' names and notes.
+ArrayPtr Relabel(const ArrayPtr& array, const TypePtr& type);
+// A nested type with other children; any other type as it is.
+TypePtr WithChildren(const TypePtr& type, const Fields& children);
+
 // `fields`, followed by those of `added` that it lacks, also inside structs, arrays and maps. Where
 // types differ, the one in `fields` stays.
 Fields MergeFields(Fields fields, const Fields& added);

@@ -29,6 +29,8 @@ struct FileRead {
   std::span<const int> columns;  // The positions in `fields` to decode.
   MalformedRecords& malformed;
   const std::function<void(Chunk)>& emit;
+  // If given, Parquet sets it to the position in the file of each chunk that it emits.
+  int64_t* first_row = nullptr;
 };
 
 // Immutable and thread-safe.
@@ -51,11 +53,20 @@ using FileFormatPtr = std::shared_ptr<const FileFormat>;
 // Each refuses the options that it does not implement.
 FileFormatPtr CsvFormat(const Options& options, const Settings& settings);
 FileFormatPtr JsonFormat(const Options& options, const Settings& settings);
+FileFormatPtr OrcFormat(const Options& options, const Settings& settings);
 FileFormatPtr ParquetFormat(const Options& options, const Settings& settings);
 FileFormatPtr TextFormat(const Options& options, const Settings& settings);
 
 // The position of the field with exactly this name, else with this name in another case, else -1.
 int FindField(const Fields& fields, std::string_view name);
+
+// In a field's metadata: Parquet's id for it, and "id" if that is what finds it in a file.
+inline constexpr std::string_view kFieldIdKey = "PARQUET:field_id";
+inline constexpr std::string_view kMatchByKey = "tailrace:match_by";
+// The position of a field among a file's, or -1.
+int MatchField(const Fields& in_file, const arrow::Field& wanted);
+// Fails if a file has none of the fields.
+void RequireSomeField(const Fields& wanted, const Fields& in_file);
 
 // Emits a chunk of any length in pieces of at most kChunkRows.
 void EmitInPieces(const Chunk& chunk, const std::function<void(Chunk)>& emit);

@@ -53,6 +53,7 @@ struct FileEncoding {
 // Each fails on columns that it cannot hold, and refuses options that it does not implement.
 FileEncoding CsvEncoding(const Fields& fields, const Options& options, const Settings& settings);
 FileEncoding JsonEncoding(const Fields& fields, const Options& options, const Settings& settings);
+FileEncoding OrcEncoding(const Fields& fields, const Options& options, const Settings& settings);
 FileEncoding ParquetEncoding(const Fields& fields, const Options& options,
                              const Settings& settings);
 FileEncoding TextEncoding(const Fields& fields, const Options& options, const Settings& settings);

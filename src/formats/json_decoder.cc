@@ -424,6 +424,11 @@ std::optional<std::string> JsonDecoder::Append(Text record, bool keep_malformed)
   return impl_->Append(record, keep_malformed);
 }
 
+std::optional<std::string> JsonDecoder::AppendCopy(std::string record) {
+  const size_t size = record.size();
+  return Append(std::string_view(record.append(kPadding, ' ')).substr(0, size));
+}
+
 void JsonDecoder::AppendNull() { impl_->out.AppendNull(); }
 int64_t JsonDecoder::rows() const { return impl_->out.rows(); }
 bool JsonDecoder::matched_any_field() const { return impl_->matched_any_field; }

@@ -36,6 +36,8 @@ class JsonDecoder {
   // Returns the cause if the record is malformed. Its row then holds the fields that did parse, or
   // is left out if `keep_malformed` is false.
   std::optional<std::string> Append(std::string_view record, bool keep_malformed = true);
+  // For a record with no padding.
+  std::optional<std::string> AppendCopy(std::string record);
   void AppendNull();
 
   int64_t rows() const;

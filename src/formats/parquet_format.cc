@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "formats/adapt.h"
-#include "formats/bad_rows.h"
 #include "formats/file_format.h"
 #include "formats/file_writer.h"
 #include "formats/parquet_column.h"
@@ -66,7 +65,7 @@ class ParquetScan {
     Fields file_fields;
     for (const SchemaField& field : in_file) file_fields.push_back(field.field);
     for (const int column : read.columns) {
-      const int found = FindField(file_fields, read.fields[column]->name());
+      const int found = MatchField(file_fields, *read.fields[column]);
       Column& plan = columns_.emplace_back(found < 0 ? nullptr : &in_file[found]);
       if (found < 0) continue;
       if (plan.source->is_leaf()) {
@@ -79,12 +78,7 @@ class ParquetScan {
     file_fields_ = std::move(file_fields);
   }
 
-  bool HasAnyField() const {
-    return read_.fields.empty() || std::ranges::any_of(read_.fields, [&](const FieldPtr& field) {
-             return FindField(file_fields_, field->name()) >= 0;
-           });
-  }
-  std::string FileSchema() const { return arrow::struct_(file_fields_)->ToString(); }
+  const Fields& file_fields() const { return file_fields_; }
 
   void Run() {
     const auto metadata = reader_->parquet_reader()->metadata();
@@ -104,6 +98,7 @@ class ParquetScan {
       }
       begin -= rows;
       end -= rows;
+      rows_before_group_ += rows;
     }
   }
 
@@ -138,6 +133,7 @@ class ParquetScan {
         if (!array) FailAnalysis("COLUMN_ALREADY_EXISTS", "`{}` occurs twice.", field.name());
         chunk.columns.push_back(AdaptColumn(array, field.type(), field.name()));
       }
+      if (read_.first_row != nullptr) *read_.first_row = rows_before_group_ + begin;
       begin += chunk.rows;
       read_.emit(std::move(chunk));
     }
@@ -146,6 +142,7 @@ class ParquetScan {
   const FileRead& read_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   Fields file_fields_;
+  int64_t rows_before_group_ = 0;
   std::vector<Column> columns_;
   std::vector<int> other_leaves_;  // Those that Arrow's reader decodes.
 };
@@ -183,12 +180,7 @@ class Parquet final : public FileFormat {
 
   void Read(const FileRead& read) const override {
     ParquetScan scan(read);
-    if (!allow_misfit_ && !scan.HasAnyField()) {
-      Fail(ErrorKind::kExecution, "FILE_DOES_NOT_FIT_SCHEMA",
-           "The file has none of the schema's columns. It holds {}. To read it as nulls, set the "
-           "option `mode` to PERMISSIVE.",
-           Excerpt(scan.FileSchema()));
-    }
+    if (!allow_misfit_) RequireSomeField(read.fields, scan.file_fields());
     scan.Run();
   }
 

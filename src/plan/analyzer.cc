@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "expr/evaluator.h"
+#include "plan/changes.h"
 #include "plan/combine.h"
 #include "plan/inline_sources.h"
 #include "plan/select.h"
@@ -43,12 +44,14 @@ class CommonTable : public Catalog {
 };
 
 Scope ScanOf(const SourcePtr& source, bool streaming) {
+  Fields fields = source->fields();
+  const auto visible = std::ssize(fields);
+  fields.append_range(source->hidden_fields());
   Columns columns;
-  for (const FieldPtr& field : source->fields()) {
+  for (const FieldPtr& field : fields)
     columns.push_back({NewColumnId(), field->name(), field->type(), field->nullable()});
-  }
   return {std::make_shared<Node>(Scan{source, columns}, std::vector<NodePtr>(), streaming),
-          columns};
+          Columns(columns.begin(), columns.begin() + visible)};
 }
 
 Resolved Renamed(const NamedColumn& column, std::string name) {
@@ -103,7 +106,11 @@ class Analyzer {
     return ScanOf(found->second, read.spec.streaming);
   }
 
-  Scope AnalyzeNode(const ast::Opened& opened) { return ScanOf(opened.source, false); }
+  Scope AnalyzeNode(const ast::Opened& opened) {
+    Scope scope = ScanOf(opened.source, false);
+    for (NamedColumn& column : scope.columns) column.qualifier = opened.qualifier;
+    return scope;
+  }
 
   Scope AnalyzeNode(const ast::Table& table) {
     const Definition definition = catalog_->Find(table);
@@ -397,7 +404,24 @@ class Analyzer {
     return scope;
   }
 
-  Scope AnalyzeNode(const ast::Hint& hint) { return Analyze(*hint.input); }
+  Scope AnalyzeNode(const ast::Hint& hint) {
+    Scope scope = Analyze(*hint.input);
+    if (hint.partitions == 0 && hint.partition_by.empty()) return scope;
+    Scope::Spread spread{hint.partitions, hint.at_most};
+    for (const ast::ExprPtr& key : hint.partition_by)
+      spread.by.push_back(Resolver(scope, settings_).Resolve(*key).expr);
+    if (hint.at_most && scope.spread.partitions > 0)
+      spread = {std::min(hint.partitions, scope.spread.partitions), scope.spread.at_most};
+    scope.spread = std::move(spread);
+    return scope;
+  }
+
+  Scope AnalyzeNode(const ast::Changes& changes) {
+    Scope target = Analyze(*changes.target);
+    return AnalyzeChanges(changes, std::move(target),
+                          changes.source ? std::optional(Analyze(*changes.source)) : std::nullopt,
+                          settings_);
+  }
 
   int64_t Number(const ast::Expr& expr, std::string_view what) const {
     return IntegerAt(*ResolveConstant(expr, arrow::int64(), what, settings_), 0);
@@ -420,7 +444,14 @@ class Analyzer {
 
 Query Analyze(const ast::Relation& relation, const Catalog& catalog, const Settings& settings) {
   const Scope scope = Analyzer(catalog, settings).Analyze(relation);
-  return {scope.plan, scope.Visible()};
+  Query query{scope.plan, scope.Visible()};
+  query.shape = {scope.spread.partitions, scope.spread.at_most};
+  for (const ExprPtr& key : scope.spread.by) {
+    const auto column = std::ranges::find(query.columns, key->column, &Column::id);
+    if (column != query.columns.end())
+      query.shape.by.push_back(static_cast<int>(column - query.columns.begin()));
+  }
+  return query;
 }
 
 }  // namespace tailrace::plan

@@ -84,6 +84,7 @@ struct Read {
 // A source that the session holds open, such as a memory sink's table.
 struct Opened {
   SourcePtr source;
+  Name qualifier;
 };
 // A table, a view or a common table expression.
 struct Table {
@@ -194,6 +195,26 @@ struct Observe {
 // repartition, coalesce and hints: they change no row.
 struct Hint {
   RelationPtr input;
+  int partitions = 0;  // 0 if it does not say.
+  bool at_most = false;
+  Exprs partition_by;
+};
+// What a MERGE, UPDATE or DELETE does. Its columns are the action's number, the target's
+// `row_column`, and then the target's columns with their new values.
+struct Changes {
+  struct Clause {
+    enum class When : uint8_t { kMatched, kNotMatched, kNotMatchedBySource } when;
+    enum class Action : uint8_t { kInsert, kUpdate, kDelete } action;
+    ExprPtr condition;
+    std::vector<std::pair<Name, ExprPtr>> assignments;  // None for `*`.
+  };
+
+  RelationPtr target;
+  std::string row_column;
+  RelationPtr source;  // With none, the rows that meet the condition are the matched ones.
+  ExprPtr condition;
+  std::vector<Clause> clauses;
+  bool evolves = false;  // Then `*` passes over the columns that the source lacks.
 };
 struct With {
   std::vector<std::pair<std::string, RelationPtr>> definitions;
@@ -203,7 +224,7 @@ struct With {
 struct Relation {
   std::variant<Read, Opened, Table, LocalData, Values, TableFunction, Select, Filter, Join, Union,
                Sort, Limit, Deduplicate, Watermark, Rename, WithColumns, RenameColumns, Drop,
-               LateralView, Observe, Hint, With>
+               LateralView, Observe, Hint, Changes, With>
       node;
   std::optional<int64_t> plan_id;
 };

@@ -13,6 +13,7 @@
 #include "expr/expr.h"
 #include "functions/aggregates/aggregate.h"
 #include "plan/ast.h"
+#include "plan/sink.h"
 #include "plan/source.h"
 
 namespace tailrace::plan {
@@ -176,6 +177,7 @@ ExprPtr AllOf(const std::vector<ExprPtr>& conditions, const Settings& settings);
 struct Query {
   NodePtr root;
   Columns columns;
+  WriteSpec::Shape shape;
 };
 
 std::string Explain(const Node& root);

@@ -157,6 +157,12 @@ Resolved Resolver::ResolveNode(const ast::Call& call) {
                  call.name);
   }
   if (call.name == "window" || call.name == "session_window") return ResolveTimeWindow(call);
+  if (call.name == "input_file_name" && call.args.empty()) {
+    const bool has_files = scope_.FindUnlisted("_metadata", settings_).has_value();
+    return Unnamed(has_files ? ResolveNode(ast::Column{{"_metadata", "file_path"}}).expr
+                             : MakeLiteral(StringConstant("")),
+                   "input_file_name()");
+  }
   if (call.name == "struct") return ResolveStruct(call);
   if (IsGenerator(call.name)) {
     FailAnalysis("UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS",

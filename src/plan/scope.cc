@@ -131,7 +131,23 @@ std::optional<Match> Scope::Find(const ast::Column& reference, const Settings& s
   for (const NamedColumns* layer : Layers(*this, with_dropped)) {
     if (auto match = FindIn(*layer, reference.name, settings)) return match;
   }
-  return std::nullopt;
+  constexpr std::string_view kMetadata = "_metadata";
+  const auto part = std::ranges::find(reference.name, kMetadata);
+  if (part == reference.name.end() || part - reference.name.begin() > 1) return std::nullopt;
+  return FindUnlisted(kMetadata, settings).transform([&](const Column& column) {
+    return Match{NamedColumn{column}, ast::Name(part + 1, reference.name.end())};
+  });
+}
+
+std::optional<Column> Scope::FindUnlisted(std::string_view name, const Settings& settings) const {
+  Columns found = AvailableColumns(*plan);
+  std::erase_if(found, [&](const Column& column) { return !settings.SameName(column.name, name); });
+  if (found.size() > 1)
+    FailAnalysis("AMBIGUOUS_REFERENCE",
+                 "Several inputs have a column `{}`. Select it before joining them.", name);
+  if (found.empty()) return std::nullopt;
+  found[0].nullable = true;  // It may have come through an outer join.
+  return found[0];
 }
 
 void Scope::FailUnresolved(const ast::Name& name) const {
@@ -190,6 +206,7 @@ void Scope::Apply(Node::Operation operation) {
                        std::holds_alternative<Aggregate>(operation) ||
                        std::holds_alternative<Deduplicate>(operation) ||
                        std::holds_alternative<Rank>(operation);
+  if (rejects && !std::holds_alternative<TimeWindow>(operation)) spread = {};
   plan = MakeNode(std::move(operation), {plan},
                   rejects ? std::vector<Columns>{Visible()} : std::vector<Columns>());
 }

@@ -46,6 +46,8 @@ struct Scope {
   // Fails if the name is ambiguous.
   std::optional<Match> Find(const ast::Column& reference, const Settings& settings,
                             bool with_dropped = false) const;
+  // A source's hidden column, if its rows reach here.
+  std::optional<Column> FindUnlisted(std::string_view name, const Settings& settings) const;
   [[noreturn]] void FailUnresolved(const ast::Name& name) const;
   // A visible column by its plain name, or a failure that suggests others.
   const NamedColumn& Get(const std::string& name, const Settings& settings) const;
@@ -65,6 +67,12 @@ struct Scope {
   NamedColumns columns;
   std::shared_ptr<const Hidden> hidden;
   std::vector<std::shared_ptr<const Lineage>> lineage;
+  // What the latest repartition or coalesce asked for, unless rows have moved since.
+  struct Spread {
+    int partitions = 0;
+    bool at_most = false;
+    std::vector<ExprPtr> by;
+  } spread;
 };
 
 }  // namespace tailrace::plan

@@ -110,6 +110,8 @@ struct StreamContext {
 class Source : public SplitReader {
  public:
   virtual const Fields& fields() const = 0;
+  // Columns that `*` leaves out, such as _metadata. Their positions follow those of the fields.
+  virtual Fields hidden_fields() const { return {}; }
   // For plans and progress: "FileStreamSource[file:/data/in]". It holds no secret.
   virtual std::string Description() const = 0;
   // What makes this the same input after a restart: format and place, but no rate limit.

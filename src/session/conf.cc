@@ -17,8 +17,6 @@ const Options& FixedValues() {
       {"spark.sql.ansi.doubleQuotedIdentifiers", "false"},
       {"spark.sql.charAsVarchar", "false"},
       {"spark.sql.decimalOperations.allowPrecisionLoss", "true"},
-      {"spark.sql.files.ignoreCorruptFiles", "false"},
-      {"spark.sql.files.ignoreMissingFiles", "false"},
       {"spark.sql.function.concatBinaryAsString", "false"},
       {"spark.sql.groupByAliases", "true"},
       {"spark.sql.groupByOrdinal", "true"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "connectors/connectors.h"
 #include "session/conf.h"
 #include "state/key_groups.h"
 
@@ -25,6 +26,8 @@ Engine::Engine(EngineOptions options)
             warehouse_.DatabaseFolder(Warehouse::kDefaultDatabase).Name());
   Conf(conf_).settings();  // A bad --conf should stop the start, not each query.
 }
+
+Engine::~Engine() { FinishBackgroundWork(); }
 
 void Engine::Track(const std::shared_ptr<StreamingQuery>& query, std::string checkpoint) {
   const std::scoped_lock lock(mutex_);

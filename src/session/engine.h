@@ -22,6 +22,7 @@ struct EngineOptions {
 class Engine {
  public:
   explicit Engine(EngineOptions options);
+  ~Engine();
 
   Resources resources() { return {pool_, budget_}; }
   const Warehouse& warehouse() const { return warehouse_; }

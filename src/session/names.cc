@@ -28,6 +28,13 @@ const plan::Definition* Names::FindView(const ast::Name& name) const {
   return found == views.end() ? nullptr : &found->second;
 }
 
+std::optional<std::string> Names::AsPath(const ast::Name& name) const {
+  const std::string first = absl::AsciiStrToLower(name[0]);
+  return name.size() == 2 && IsStoredFormat(first) && !warehouse.HasDatabase(first)
+             ? std::optional(first)
+             : std::nullopt;
+}
+
 TableName Names::Qualify(const ast::Name& name) const {
   const auto parts = WithoutCatalog(name, 2);
   return {parts.size() == 2 ? ValidCatalogName(parts[0]) : database,
@@ -46,13 +53,8 @@ void Names::FailNotFound(const ast::Name& name) {
 plan::Definition Names::Find(const ast::Table& table) const {
   if (const plan::Definition* view = FindView(table.name)) return *view;
   ReadSpec spec{.streaming = table.streaming};
-  // delta.`/some/path` reads files with no table.
-  const std::string first = absl::AsciiStrToLower(table.name[0]);
-  if (table.name.size() == 2 &&
-      (first == "delta" || first == "parquet" || first == "json" || first == "csv" ||
-       first == "text") &&
-      !warehouse.HasDatabase(first)) {
-    spec.format = first;
+  if (const auto format = AsPath(table.name)) {
+    spec.format = *format;
     spec.paths = {table.name[1]};
   } else {
     const TableName name = Qualify(table.name);

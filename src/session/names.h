@@ -17,6 +17,8 @@ struct Names : plan::Catalog {
   SourcePtr Open(const ReadSpec& spec) const override;
 
   const plan::Definition* FindView(const ast::Name& name) const;
+  // The format, if the name is one and a path: delta.`/some/path`.
+  std::optional<std::string> AsPath(const ast::Name& name) const;
   TableName Qualify(const ast::Name& name) const;
   std::string QualifyDatabase(const ast::Name& name) const;
   [[noreturn]] static void FailNotFound(const ast::Name& name);

@@ -2,7 +2,7 @@
 
 #include <arrow/type.h>
 
-#include "base/secrets.h"
+#include "session/table_commands.h"
 #include "session/writes.h"
 
 namespace tailrace {
@@ -26,13 +26,16 @@ struct Executor {
   }
 
   ast::RelationPtr operator()(const sql::CreateTable& create) const {
-    const WriteSpec spec{
-        .format = create.format,
-        .path = create.location,
-        .fields = create.schema.value_or(Fields()),
-        .partition_by = create.partition_by,
-        .options = create.options,
-        .save_mode = create.if_not_exists ? SaveMode::kIgnore : SaveMode::kErrorIfExists};
+    WriteSpec spec{.format = create.format,
+                   .path = create.location,
+                   .fields = create.schema.value_or(Fields()),
+                   .partition_by = create.partition_by,
+                   .options = create.options,
+                   .save_mode = create.replace         ? SaveMode::kOverwrite
+                                : create.if_not_exists ? SaveMode::kIgnore
+                                                       : SaveMode::kErrorIfExists,
+                   .properties = create.properties};
+    if (create.replace) spec.options.Set("overwriteSchema", "true");
     if (create.query && create.schema) Refuse("a column list in CREATE TABLE ... AS");
     if (create.query) {
       WriteBatch(session, {create.query, spec, create.name}, cancelled);
@@ -73,7 +76,10 @@ struct Executor {
 
   ast::RelationPtr operator()(const sql::Insert& insert) const {
     const WriteSpec spec{.save_mode = insert.overwrite ? SaveMode::kOverwrite : SaveMode::kAppend};
-    WriteBatch(session, {insert.query, spec, insert.table, true}, cancelled);
+    WriteBatch(session,
+               {insert.query, spec, insert.table,
+                insert.by_name ? WriteRequest::Insert::kByName : WriteRequest::Insert::kByPosition},
+               cancelled);
     return nullptr;
   }
 
@@ -123,13 +129,17 @@ struct Executor {
     Options shown = conf.explicit_values();
     if (set.value) conf.Set(set.key, *set.value);
     if (!set.key.empty()) shown = {{set.key, conf.Get(set.key).value_or("<undefined>")}};
+    shown = shown.Redacted();
     Rows rows;
     for (const auto& [key, value] : shown.entries()) {
       if (set.reset) conf.Unset(key);
-      rows.push_back({StringConstant(key),
-                      StringConstant(MentionsSecret(key) ? "*********(redacted)" : value)});
+      rows.push_back({StringConstant(key), StringConstant(value)});
     }
     return set.reset ? nullptr : ResultTable(TextFields({"key", "value"}), rows);
+  }
+
+  ast::RelationPtr operator()(const auto& command) const {
+    return TableCommands(session, cancelled)(command);
   }
 
   const Warehouse& warehouse() const { return session.engine().warehouse(); }

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "connectors/connectors.h"
 
 namespace tailrace {
 namespace {
@@ -115,7 +116,9 @@ bool Warehouse::Put(const TableName& name, const TableEntry& entry, bool replace
 bool Warehouse::Drop(const TableName& name) const {
   const auto entry = Find(name);
   if (!entry) return false;
-  if (entry->location.empty()) root_->DeleteFolder(PathOf(name, *entry));
+  FinishBackgroundWork();
+  if (entry->location.empty())
+    root_->DeleteFolder((DatabaseFolder(name.database) / name.table).path);
   root_->Delete(EntryOf(name).path);
   return true;
 }

@@ -11,10 +11,13 @@
 #include "base/uuid.h"
 #include "connectors/connectors.h"
 #include "connectors/memory/memory_table.h"
+#include "formats/file_format.h"
 #include "plan/analyzer.h"
 
 namespace tailrace {
 namespace {
+
+using Insert = WriteRequest::Insert;
 
 std::string StoredPath(const std::string& path, const Settings& settings) {
   return Locate(path, settings.conf).Name();
@@ -28,7 +31,10 @@ class Destination {
     WriteSpec& own = this->spec;
     absl::AsciiStrToLower(&own.format);
     if (own.path.empty()) own.path = own.options.Get("path", "");
-    if (!table.empty()) {
+    if (const auto format = table.empty() ? std::nullopt : names.AsPath(table)) {
+      own.format = *format;
+      own.path = table[1];
+    } else if (!table.empty()) {
       name_ = names.Qualify(table);
       warehouse_.RequireDatabase(name_->database);
       existing_ = warehouse_.Find(*name_);
@@ -46,17 +52,29 @@ class Destination {
   }
 
   // Files have no schema of their own, so rows for such a table are cast to the catalog's.
-  plan::Query Conform(plan::Query query, bool by_position) const {
-    if (!existing_ || replaces_ || (existing_->format == "delta" && !by_position)) return query;
-    const Fields fields = existing_->format == "delta"
-                              ? OpenSource({"delta", {spec.path}}, settings_)->fields()
-                              : existing_->fields;
-    if (fields.size() != query.columns.size()) {
+  plan::Query Conform(plan::Query query, Insert insert) {
+    const bool by_position = insert == Insert::kByPosition;
+    if (insert == Insert::kNo && (!existing_ || replaces_ || spec.format == "delta")) {
+      spec.shape = query.shape;
+      return query;
+    }
+    spec.shape = {query.shape.files, query.shape.at_most};
+    const Fields fields = existing_ && spec.format != "delta"
+                              ? existing_->fields
+                              : OpenSource({spec.format, {spec.path}}, settings_)->fields();
+    const std::string label = name_ ? name_->Quoted() : spec.path;
+    if (insert == Insert::kByName) {
+      for (const plan::Column& column : query.columns) {
+        if (FindField(fields, column.name) < 0)
+          FailAnalysis("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "The table {} has no column `{}`.",
+                       label, column.name);
+      }
+    } else if (fields.size() != query.columns.size()) {
       FailAnalysis(fields.size() < query.columns.size()
                        ? "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
                        : "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS",
-                   "The table {} has {} columns, but the data has {}.", name_->Quoted(),
-                   fields.size(), query.columns.size());
+                   "The table {} has {} columns, but the data has {}.", label, fields.size(),
+                   query.columns.size());
     }
     plan::Extend extend;
     for (const FieldPtr& field : fields) {
@@ -65,12 +83,13 @@ class Destination {
                               : std::ranges::find_if(query.columns, [&](const auto& column) {
                                   return settings_.SameName(column.name, field->name());
                                 });
-      if (source == query.columns.end()) {
+      if (source == query.columns.end() && insert != Insert::kByName) {
         FailAnalysis("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA",
-                     "The data has no column `{}`, which the table {} has.", field->name(),
-                     name_->Quoted());
+                     "The data has no column `{}`, which the table {} has.", field->name(), label);
       }
-      const ExprPtr cast = MakeStoreCast(source->Ref(), *field, settings_);
+      const ExprPtr cast = MakeStoreCast(
+          source == query.columns.end() ? MakeLiteral(NullArray(field->type(), 1)) : source->Ref(),
+          *field, settings_);
       extend.columns.push_back({plan::ColumnFor(*cast, field->name()), cast});
     }
     return {plan::MakeNode(extend, {query.root}), plan::NewColumns(extend)};
@@ -111,12 +130,12 @@ class Destination {
     warehouse_.Put(*name_, entry, replaces_);
   }
 
-  void CreateIfNew() const {
-    if (!name_ || existing_) return;
+  void Create() const {
     RequireFreeFolder();
     CreateEmptyTable(spec, settings_);
     Register();
   }
+  bool IsNewTable() const { return name_ && !existing_; }
 
   WriteSpec spec;
 
@@ -199,14 +218,14 @@ std::vector<Observation> WriteBatch(Session& session, WriteRequest request,
   const Names names = session.names();
   const SaveMode mode = request.spec.save_mode;
   Destination destination(names, request.table, std::move(request.spec),
-                          mode == SaveMode::kOverwrite && !request.by_position);
-  if (request.by_position && !destination.exists()) Names::FailNotFound(request.table);
+                          mode == SaveMode::kOverwrite && request.insert == Insert::kNo);
+  if (request.insert != Insert::kNo && destination.IsNewTable()) Names::FailNotFound(request.table);
   if (destination.exists() && mode == SaveMode::kErrorIfExists) destination.FailExists();
   if (destination.exists() && mode == SaveMode::kIgnore) return {};
   destination.RequireFreeFolder();
 
-  const plan::Query query = destination.Conform(
-      plan::Analyze(*request.input, names, names.settings), request.by_position);
+  const plan::Query query =
+      destination.Conform(plan::Analyze(*request.input, names, names.settings), request.insert);
   RequireBatch(query);
   destination.spec.fields = plan::FieldsOf(query.columns);
   const Resources resources = session.engine().resources();
@@ -238,7 +257,7 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
     if (spec.format == "kafka" && !spec.options.Has("kafka.bootstrap.servers")) {
       BorrowConnection(*query.root, spec.options);
     }
-    return destination.Conform(query, false);
+    return destination.Conform(query, Insert::kNo);
   };
   stream.open_sink = [&](const Fields& fields) {
     if (in_memory) {
@@ -249,7 +268,7 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
     spec.fields = fields;
     destination.RequireFreeFolder();
     std::unique_ptr<Sink> sink = OpenSink(spec, names.settings, budget);
-    destination.CreateIfNew();
+    if (destination.IsNewTable()) destination.Create();
     return sink;
   };
   if (const auto path = spec.options.Get("rejectsPath")) {
@@ -282,14 +301,17 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
 
 void CreateTable(Session& session, const ast::Name& table, WriteSpec spec) {
   const Names names = session.names();
-  Destination destination(names, table, std::move(spec), false);
+  const SaveMode mode = spec.save_mode;
+  Destination destination(names, table, std::move(spec), mode == SaveMode::kOverwrite);
   WriteSpec& own = destination.spec;
-  if (destination.exists() && own.save_mode != SaveMode::kIgnore) destination.FailExists();
-  if (!destination.exists() && own.fields.empty()) {
+  if (destination.exists() && mode == SaveMode::kIgnore) return;
+  if (destination.exists() && mode == SaveMode::kErrorIfExists) destination.FailExists();
+  if (own.fields.empty()) {
     own.fields = names.Open({own.format, {own.path}, std::nullopt, own.options})->fields();
+    own.save_mode = SaveMode::kIgnore;
   }
   own.keeps_not_null = true;
-  destination.CreateIfNew();
+  destination.Create();
 }
 
 }  // namespace tailrace

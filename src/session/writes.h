@@ -14,8 +14,8 @@ struct WriteRequest {
   // Its `fields` are filled in from the input. An empty format means the table's, or the default.
   WriteSpec spec;
   ast::Name table;  // Empty for a write to a path.
-  // insertInto: the table must exist, and columns match by position.
-  bool by_position = false;
+  // An insert needs the table to exist, and keeps its columns. By name, it may leave some out.
+  enum class Insert : uint8_t { kNo, kByPosition, kByName } insert = Insert::kNo;
 };
 
 std::vector<Observation> WriteBatch(Session& session, WriteRequest request,

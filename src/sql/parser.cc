@@ -1,12 +1,11 @@
 #include "sql/parser.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
 #include <arrow/type.h>
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "sql/query_parser.h"
+#include "sql/table_commands.h"
 
 namespace tailrace::sql {
 namespace {
@@ -20,6 +19,7 @@ class StatementParser {
 
   Statement Parse() {
     if (queries_.AtQuery()) return Query{queries_.Query()};
+    if (auto command = AcceptTableCommand(tokens_, queries_)) return std::move(*command);
     if (tokens_.Accept("CREATE")) return Create();
     if (tokens_.Accept("DROP")) return ParseDrop();
     if (tokens_.Accept("INSERT")) return ParseInsert();
@@ -40,18 +40,15 @@ class StatementParser {
       if (tokens_.IsAny({"EXTENDED", "FORMATTED", "COST"})) tokens_.Next();
       return Explain{queries_.Query()};
     }
-    if (tokens_.IsAny({"DESCRIBE", "DESC"}) &&
-        !(tokens_.IsAny({"HISTORY", "DETAIL", "EXTENDED"}, 1) && tokens_.IsName(2))) {
+    if (tokens_.IsAny({"DESCRIBE", "DESC"}) && !(tokens_.Is("EXTENDED", 1) && tokens_.IsName(2))) {
       tokens_.Next();
       if (tokens_.Accept("QUERY") || (!tokens_.Accept("TABLE") && queries_.AtQuery())) {
         return Describe{queries_.Query()};
       }
       return Describe{ast::MakeRelation(ast::Table{tokens_.Name()})};
     }
-    if (tokens_.IsAny({"ALTER",   "ANALYZE",  "CACHE",   "CALL",     "COMMENT",
-                       "DECLARE", "DELETE",   "DESC",    "DESCRIBE", "MERGE",
-                       "MSCK",    "OPTIMIZE", "REFRESH", "REPLACE",  "RESTORE",
-                       "SHOW",    "TRUNCATE", "UNCACHE", "UPDATE",   "VACUUM"})) {
+    if (tokens_.IsAny({"ALTER", "ANALYZE", "CACHE", "CALL", "COMMENT", "DECLARE", "DESC",
+                       "DESCRIBE", "MSCK", "REFRESH", "REPLACE", "RESTORE", "SHOW", "UNCACHE"})) {
       RefuseStatement("");
     }
     tokens_.FailSyntax("a statement");
@@ -77,15 +74,15 @@ class StatementParser {
       view.query = ast::MakeRelation(std::move(rename));
       return view;
     }
+    if (tokens_.Accept("TABLE")) return ParseCreateTable(replace);
     if (replace) RefuseStatement("CREATE OR REPLACE ");
-    if (tokens_.Accept("TABLE")) return ParseCreateTable();
     if (!AcceptDatabase()) RefuseStatement("CREATE ");
     const bool if_not_exists = tokens_.Accept("IF NOT EXISTS");
     return CreateDatabase{tokens_.Name(), if_not_exists};
   }
 
-  CreateTable ParseCreateTable() {
-    CreateTable table;
+  CreateTable ParseCreateTable(bool replace) {
+    CreateTable table{.replace = replace};
     table.if_not_exists = tokens_.Accept("IF NOT EXISTS");
     table.name = tokens_.Name();
     if (tokens_.Accept("(")) {
@@ -95,26 +92,35 @@ class StatementParser {
     while (true) {
       if (tokens_.Accept("USING")) {
         table.format = absl::AsciiStrToLower(tokens_.Identifier());
-      } else if (tokens_.Accept("OPTIONS (")) {
-        do {
-          const std::string key =
-              tokens_.IsName() ? absl::StrJoin(tokens_.Name(), ".") : tokens_.Next().text;
-          tokens_.Accept("=");
-          table.options.Set(key, tokens_.Next().text);
-        } while (tokens_.Accept(","));
-        tokens_.Expect(")");
+      } else if (tokens_.Accept("OPTIONS")) {
+        table.options = ParseProperties(tokens_);
+      } else if (tokens_.Accept("TBLPROPERTIES")) {
+        for (const Options given = ParseProperties(tokens_);
+             const auto& [key, value] : given.entries())
+          table.properties.Set(key, value);
+      } else if (tokens_.Accept("COMMENT")) {
+        table.properties.Set("comment", tokens_.String());
       } else if (tokens_.Accept("PARTITIONED BY")) {
-        table.partition_by = tokens_.IdentifierList();
+        PartitionedBy(table);
       } else if (tokens_.Accept("LOCATION")) {
         table.location = tokens_.String();
-      } else if (tokens_.IsAny(
-                     {"TBLPROPERTIES", "COMMENT", "CLUSTER", "CLUSTERED", "LIKE", "STORED"})) {
+      } else if (tokens_.IsAny({"CLUSTER", "CLUSTERED", "LIKE", "STORED"})) {
         RefuseStatement("CREATE TABLE with ");
       } else {
         if (tokens_.Accept("AS")) table.query = queries_.Query();
         return table;
       }
     }
+  }
+
+  // Either names, or further columns with their types.
+  void PartitionedBy(CreateTable& table) {
+    if (tokens_.IsAny({",", ")"}, 2)) return void(table.partition_by = tokens_.IdentifierList());
+    tokens_.Expect("(");
+    if (!table.schema) tokens_.FailSyntax("columns before PARTITIONED BY");
+    for (const FieldPtr& field : tokens_.Columns())
+      table.partition_by.push_back(table.schema->emplace_back(field)->name());
+    tokens_.Expect(")");
   }
 
   Drop ParseDrop() {
@@ -137,10 +143,12 @@ class StatementParser {
     if (!insert.overwrite) tokens_.Expect("INTO");
     tokens_.Accept("TABLE");
     insert.table = tokens_.Name();
-    if (tokens_.IsAny({"PARTITION", "BY"}) || (tokens_.Is("(") && !tokens_.Is("SELECT", 1))) {
-      Refuse("INSERT with a column list, BY NAME or PARTITION");
-    }
-    insert.query = queries_.Query();
+    if (tokens_.Is("PARTITION")) Refuse("INSERT with PARTITION");
+    ast::Rename named;
+    if (tokens_.Is("(") && tokens_.IsAny({",", ")"}, 2)) named.columns = tokens_.IdentifierList();
+    insert.by_name = named.columns || tokens_.Accept("BY NAME");
+    named.input = queries_.Query();
+    insert.query = named.columns ? ast::MakeRelation(named) : named.input;
     return insert;
   }
 

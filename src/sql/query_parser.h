@@ -11,6 +11,9 @@ class QueryParser {
 
   bool AtQuery() const;
   ast::RelationPtr Query();
+  // One item of a FROM clause.
+  ast::RelationPtr Source();
+  ExpressionParser& expressions() { return expressions_; }
 
  private:
   ast::RelationPtr Unions();
@@ -20,7 +23,6 @@ class QueryParser {
   ast::RelationPtr Values();
   ast::RelationPtr From();
   ast::RelationPtr Joins();
-  ast::RelationPtr Source();
   ast::RelationPtr Table(bool streaming);
   ast::RelationPtr Aliased(ast::RelationPtr relation);
   void RefuseAny(std::initializer_list<std::string_view> phrases);

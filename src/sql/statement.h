@@ -18,10 +18,12 @@ struct Explain {
 struct CreateTable {
   ast::Name name;
   bool if_not_exists = false;
+  bool replace = false;
   std::optional<Fields> schema;
   std::string format;  // Empty for the default.
   Options options;
   std::vector<std::string> partition_by;
+  Options properties;
   std::string location;
   ast::RelationPtr query;  // CREATE TABLE ... AS
 };
@@ -44,6 +46,37 @@ struct Insert {
   ast::Name table;
   bool overwrite = false;
   ast::RelationPtr query;
+  bool by_name = false;  // Columns that the query lacks are then null.
+};
+// MERGE, UPDATE and DELETE. The changes' target is still to be filled in.
+struct ChangeRows {
+  ast::Name table;
+  std::string alias;
+  ast::Changes changes;
+};
+struct Optimize {
+  ast::Name table;
+  ast::ExprPtr condition;
+};
+struct Vacuum {
+  ast::Name table;
+  ast::ExprPtr hours;
+  bool dry_run = false;
+};
+struct AlterTable {
+  ast::Name table;
+  Options properties;
+  Fields added_columns;
+};
+struct ShowProperties {
+  ast::Name table;
+};
+struct DescribeHistory {
+  ast::Name table;
+  ast::ExprPtr limit;
+};
+struct DescribeDetail {
+  ast::Name table;
 };
 struct Use {
   ast::Name database;
@@ -65,7 +98,9 @@ struct Set {
   bool reset = false;
 };
 
-using Statement = std::variant<Query, Explain, CreateTable, CreateTempView, CreateDatabase, Drop,
-                               Insert, Use, ShowTables, ShowDatabases, Describe, Refresh, Set>;
+using Statement =
+    std::variant<Query, Explain, CreateTable, CreateTempView, CreateDatabase, Drop, Insert,
+                 ChangeRows, Optimize, Vacuum, AlterTable, ShowProperties, DescribeHistory,
+                 DescribeDetail, Use, ShowTables, ShowDatabases, Describe, Refresh, Set>;
 
 }  // namespace tailrace::sql

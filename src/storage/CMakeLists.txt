@@ -1,1 +1,2 @@
-tailrace_folder(storage USES tailrace_base)
+tailrace_folder(storage USES tailrace_base aws-cpp-sdk-s3 Azure::azure-identity
+                             Azure::azure-storage-blobs)

@@ -18,7 +18,7 @@ class FolderWatcher {
     if (descriptor_ >= 0) std::thread([this] { Serve(); }).detach();
   }
 
-  StorageHandle Add(const std::string& folder, std::function<void()> changed) {
+  StorageHandle Add(const std::string& folder, std::function<void(std::string_view)> changed) {
     const std::scoped_lock lock(mutex_);
     const int watch = inotify_add_watch(descriptor_, folder.c_str(),
                                         IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_ONLYDIR);
@@ -52,17 +52,18 @@ class FolderWatcher {
     auto [first, last] = event.mask & IN_Q_OVERFLOW
                              ? std::pair(callbacks_.begin(), callbacks_.end())
                              : callbacks_.equal_range(event.wd);
-    for (; first != last; ++first) first->second();
+    for (; first != last; ++first) first->second(event.len > 0 ? event.name : "");
   }
 
   const int descriptor_ = inotify_init1(IN_CLOEXEC);
   std::mutex mutex_;
-  std::multimap<int, std::function<void()>> callbacks_;
+  std::multimap<int, std::function<void(std::string_view)>> callbacks_;
 };
 
 }  // namespace
 
-StorageHandle WatchLocalFolder(const std::string& folder, std::function<void()> changed) {
+StorageHandle WatchLocalFolder(const std::string& folder,
+                               std::function<void(std::string_view)> changed) {
   // Never destroyed, since its thread runs until the process ends.
   static auto* const watcher = new FolderWatcher();
   return watcher->Add(folder, std::move(changed));

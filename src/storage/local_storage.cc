@@ -283,7 +283,8 @@ class Local final : public Storage {
     return nullptr;
   }
 
-  StorageHandle Watch(const std::string& folder, std::function<void()> changed) override {
+  StorageHandle Watch(const std::string& folder,
+                      std::function<void(std::string_view)> changed) override {
     return WatchLocalFolder(folder, std::move(changed));
   }
 

@@ -57,8 +57,9 @@ class Storage {
   // An exclusive lock that ends with the process, or null if someone else holds it.
   virtual StorageHandle TryLock(const std::string& path) = 0;
   // Calls `changed`, on another thread, soon after a file appears directly in the folder. It is a
-  // hint that may never come, so callers also poll.
-  virtual StorageHandle Watch(const std::string& folder, std::function<void()> changed) = 0;
+  // hint that may never come, so callers also poll. The name is empty if some were missed.
+  virtual StorageHandle Watch(const std::string& folder,
+                              std::function<void(std::string_view name)> changed) = 0;
 
   // True if some process is known to have the file open for writing.
   virtual bool IsBeingWritten(const std::string& /*path*/) { return false; }
@@ -81,6 +82,9 @@ struct Location {
   std::string Name() const { return Uri().starts_with("file:") ? path : Uri(); }
   Storage* operator->() const { return storage.get(); }
 };
+
+// A folder's entries, however many requests that takes.
+std::vector<FileInfo> ListInFull(const Location& folder);
 
 // Resolves a user's path or URI. A relative path starts at the engine's working folder. Unknown
 // schemes are refused by name. `conf` holds the `fs.*` keys for object stores.

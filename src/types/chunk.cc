@@ -269,6 +269,12 @@ ArrayPtr StructField(const ArrayPtr& array, int index) {
   return Unwrap(fields.GetFlattenedField(index));
 }
 
+Chunk FieldsAsChunk(const ArrayPtr& array) {
+  Chunk chunk{.rows = array->length()};
+  for (int i = 0; i < array->num_fields(); ++i) chunk.columns.push_back(StructField(array, i));
+  return chunk;
+}
+
 ArrayPtr Conform(const ArrayPtr& array, const TypePtr& type) {
   return array->type() == type ? array : arrow::MakeArray(ConformData(array->data(), type));
 }

@@ -49,6 +49,9 @@ std::string_view StringAt(const arrow::Array& array, int64_t row);
 // One field of a struct array, null wherever the struct is.
 ArrayPtr StructField(const ArrayPtr& array, int index);
 
+// All of them.
+Chunk FieldsAsChunk(const ArrayPtr& array);
+
 // Converts data from outside (a client's Arrow stream, a Parquet file) to the layout of `type`,
 // which is FromArrowType of the array's type or is SameType as it. No value changes.
 ArrayPtr Conform(const ArrayPtr& array, const TypePtr& type);

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness.engine import Server
+from servers import object_stores
 from servers.kafka import Broker
 
 # collect() gives timestamps in the client's zone.
@@ -22,6 +23,12 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     with Broker(tmp_path_factory.mktemp("broker"), "-XX:TieredStopAtLevel=1") as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=["minio", "azurite"])
+def store(request, tmp_path_factory):
+    with getattr(object_stores, request.param)(tmp_path_factory.mktemp("store")) as running:
         yield running
 
 

@@ -82,13 +82,28 @@ EXPECTED_INPUT = {
 
 @pytest.mark.parametrize("make_query", EXPECTED_INPUT)
 def test_nothing_is_lost_or_repeated(tmp_path, make_query):
+    expected = kill_and_restart(tmp_path, make_query, tmp_path, [])
+    assert delta_rows(tmp_path / "out", "start", "k", "n", "v") == expected
+
+
+def test_nothing_is_lost_or_repeated_on_an_object_store(tmp_path, store):
+    root, settings = store
+    kill_and_restart(
+        tmp_path,
+        window_query,
+        f"{root}/kills",
+        [f"--conf={key}={value}" for key, value in settings.items()],
+    )
+
+
+def kill_and_restart(tmp_path, make_query, root, conf):
+    """The output and the checkpoint are under `root`. Returns the rows that the output has."""
+    conf = [*conf, "--conf=spark.databricks.delta.autoCompact.minNumFiles=8"]
     chance = random.Random(make_query.__name__)
 
     def start(server):
         writer = make_query(server.session(), tmp_path).writeStream.format("delta").partitionBy("p")
-        return lambda: writer.start(
-            str(tmp_path / "out"), checkpointLocation=str(tmp_path / "checkpoint")
-        )
+        return lambda: writer.start(f"{root}/out", checkpointLocation=f"{root}/checkpoint")
 
     files = 0
     for _ in range(KILLS):
@@ -96,7 +111,7 @@ def test_nothing_is_lost_or_repeated(tmp_path, make_query):
             write_file(tmp_path, files)
             files += 1
         flags = [f"--threads={chance.randint(1, 4)}", *chance.choice([[], [], ROCKSDB_FORCED])]
-        server = Server(tmp_path, *flags, env={"TMPDIR": str(tmp_path)})
+        server = Server(tmp_path, *flags, *conf, env={"TMPDIR": str(tmp_path)})
         begin = start(server)
         # After no batch, the moment falls in the start and the recovery.
         moment = (server, chance.randrange(FILES_PER_KILL), chance.uniform(0, 0.03))
@@ -109,10 +124,12 @@ def test_nothing_is_lost_or_repeated(tmp_path, make_query):
         assert server.log.read_text().count("rows in") >= moment[1]
 
     write_file(tmp_path, files + 100)  # Closes every window before it.
-    with Server(tmp_path) as server:
+    with Server(tmp_path, *conf) as server:
         start(server)().processAllAvailable()
+        found = server.session().read.load(f"{root}/out", "delta").drop("p").collect()
     expected = duckdb.sql(f"""
         SELECT epoch(ts)::BIGINT // 30 * 30 AS start, k, count(*), sum(v)::BIGINT
         FROM {EXPECTED_INPUT[make_query].format(tmp_path)}
         WHERE id < {files * ROWS_PER_FILE} GROUP BY ALL""").fetchall()
-    assert delta_rows(tmp_path / "out", "start", "k", "n", "v") == ordered(expected)
+    assert ordered(found) == ordered(expected)
+    return ordered(expected)

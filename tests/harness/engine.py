@@ -31,7 +31,7 @@ class Server:
                 cwd=folder,
                 stdout=log,
                 stderr=log,
-                env={**os.environ, "TZ": "UTC", **(env or {})},
+                env={**os.environ, "TZ": "UTC", "AWS_EC2_METADATA_DISABLED": "true", **(env or {})},
             )
         while not (address := re.search(r"sc://\S+:(\d+)\n", self.log.read_text())):
             assert self.process.poll() is None, self.log.read_text()
@@ -46,6 +46,10 @@ class Server:
         spark.client.set_retry_policies([])
         _SESSIONS.append(spark)
         return spark
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
 
     def kill(self):
         self.process.kill()

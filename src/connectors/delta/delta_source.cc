@@ -1,56 +1,70 @@
-#include <algorithm>
-#include <mutex>
 
 #include <arrow/type.h>
 #include <fmt/format.h>
 
+#include "connectors/delta/delta_stream.h"
 #include "connectors/delta/delta_table.h"
-#include "connectors/file/file_scan.h"
-#include "delta/table_log.h"
-#include "formats/path_text.h"
 
 namespace tailrace {
 namespace {
 
+std::optional<int64_t> VersionWanted(const delta::Log& log, const Options& options,
+                                     const Settings& settings) {
+  const auto millis = MillisOption(options, "timestampAsOf", settings);
+  if (!millis) return options.GetInt("versionAsOf", 0);
+  if (options.Has("versionAsOf")) options.FailValue("timestampAsOf", "no value beside versionAsOf");
+  const std::vector<int64_t> versions = log.Versions();
+  const size_t count = log.CountBefore(versions, *millis + 1);
+  if (count == 0 || log.CountBefore(versions, *millis) == versions.size()) {
+    FailAnalysis(count == 0 ? "DELTA_TIMESTAMP_EARLIER_THAN_COMMIT_RETENTION"
+                            : "DELTA_TIMESTAMP_GREATER_THAN_COMMIT",
+                 "{} is {} commit that the table has.", *options.Get("timestampAsOf"),
+                 count == 0 ? "before the first" : "after the last");
+  }
+  return versions[count - 1];
+}
+
+delta::Table::Version Resolve(delta::Table& table, std::optional<int64_t> version) {
+  if (!version) return table.Existing(false);
+  const delta::Snapshot snapshot = table.log().Load(version);
+  return {snapshot.version, snapshot.definition, snapshot.Files()};
+}
+
 class DeltaSource : public Source {
  public:
   DeltaSource(const ReadSpec& spec, const Settings& settings)
-      : table_(Locate(spec.paths[0], {})),
-        version_(spec.options.GetInt("versionAsOf", 0)),
-        log_(table_, version_),
-        fields_(AsNullable(arrow::struct_(log_.snapshot().fields))->fields()),
-        scan_(ParquetFormat({}, settings), fields_, settings) {
-    if (!log_.snapshot().exists()) {
-      FailAnalysis(table_->Stat(table_.path) ? "DELTA_MISSING_DELTA_TABLE" : "PATH_NOT_FOUND",
-                   "There is no Delta table at {}.", table_.Uri());
-    }
-    log_.snapshot().RequireReadable();
-  }
+      : table_(delta::Table::Open(Locate(spec.paths[0], settings.conf))),
+        options_(spec.options),
+        settings_(settings),
+        travels_(options_.Has("versionAsOf") || options_.Has("timestampAsOf")),
+        opened_(Resolve(*table_, VersionWanted(table_->log(), options_, settings))),
+        pin_(table_->PinSince(travels_ ? table_->log().MillisOf(opened_.number).value_or(0)
+                                       : INT64_MAX)),
+        scan_(table_->folder(), opened_.definition, opened_.definition->fields, settings) {}
 
-  const Fields& fields() const override { return fields_; }
-  std::string Description() const override { return fmt::format("DeltaTable[{}]", table_.Uri()); }
-  std::string Identity() const override { return "delta " + table_.Uri(); }
-  std::unique_ptr<Stream> OpenStream(StreamContext) const override {
-    Refuse("streaming from a Delta table");
+  const Fields& fields() const override { return scan_.fields(); }
+  Fields hidden_fields() const override { return {FileMetadataField()}; }
+  std::string Description() const override {
+    return fmt::format("DeltaSource[{}]", table_->folder().Uri());
+  }
+  std::string Identity() const override { return "delta " + table_->folder().Uri(); }
+  std::unique_ptr<Stream> OpenStream(StreamContext context) const override {
+    return OpenDeltaStream(table_, opened_.number, scan_, options_, settings_, context);
   }
 
   std::vector<Split> Splits(const ScanRequest& request) const override {
-    const std::scoped_lock lock(mutex_);
-    if (!version_) log_.Update();
-    log_.snapshot().RequireReadable();
-    std::vector<std::pair<int64_t, DataFile>> numbered;
-    for (const auto& [encoded, file] : log_.snapshot().files) {
-      const std::string path = UriDecode(encoded);
-      const bool absolute = encoded.starts_with('/') || encoded.find(":/") < encoded.find('=');
-      numbered.emplace_back(file.sequence,
-                            DataFile{absolute ? path : (table_ / path).Uri(),
-                                     file.size,
-                                     {file.partition_values.begin(), file.partition_values.end()}});
+    if (travels_) return scan_.Splits(scan_.Choose(opened_.files, request), request);
+    // Two scans of one query may list different versions, so the pin trails by one listing.
+    const int64_t now = table_->PinFromNow()->load();
+    *pin_ = std::min(now, listed_at_.exchange(now));
+    const delta::Table::Version newest = table_->Existing(true);
+    if (newest.definition != opened_.definition &&
+        !newest.definition->HoldsFilesOf(*opened_.definition)) {
+      FailAnalysis("DELTA_SCHEMA_CHANGE_SINCE_ANALYSIS",
+                   "The columns of {} have changed since this query began. Run it again.",
+                   table_->folder().Name());
     }
-    std::ranges::sort(numbered, {}, [](const auto& entry) { return entry.first; });
-    std::vector<DataFile> files;
-    for (auto& entry : numbered) files.push_back(std::move(entry.second));
-    return scan_.Splits(files, request);
+    return scan_.Splits(scan_.Choose(newest.files, request), request);
   }
 
   void Read(const Split& split, const ScanRequest& request, MalformedRecords& malformed,
@@ -59,21 +73,27 @@ class DeltaSource : public Source {
   }
 
  private:
-  Location table_;
-  std::optional<int64_t> version_;
-  mutable std::mutex mutex_;
-  mutable delta::TableLog log_;
-  Fields fields_;
-  FileScan scan_;
+  const delta::TablePtr table_;
+  const Options options_;
+  const Settings settings_;
+  const bool travels_;
+  const delta::Table::Version opened_;
+  const delta::Table::Pin pin_;
+  mutable std::atomic<int64_t> listed_at_ = INT64_MAX;
+  const TableScan scan_;
 };
 
 }  // namespace
 
 SourcePtr OpenDeltaSource(const ReadSpec& spec, const Settings& settings) {
-  if (spec.streaming) Refuse("streaming from a Delta table");
   if (spec.paths.size() > 1) Refuse("reading several Delta tables in one call");
   if (spec.schema) Refuse("a schema for a Delta table, which has its own");
-  spec.options.RefuseAny("Delta tables", {"timestampAsOf", "readChangeFeed", "readChangeData"});
+  for (const char* key : {"readChangeFeed", "readChangeData"}) {
+    if (spec.options.GetBool(key, false)) spec.options.RefuseAny("Delta tables", {key});
+  }
+  if (spec.streaming)
+    spec.options.RefuseAny("Delta streams", {"versionAsOf", "timestampAsOf", "excludeRegex",
+                                             "schemaTrackingLocation"});
   return std::make_shared<DeltaSource>(spec, settings);
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 
 #include "base/json.h"
+#include "base/uuid.h"
 #include "types/text.h"
 
 namespace tailrace {
@@ -70,9 +70,7 @@ std::optional<std::string> FromAmqp(std::string_view bytes) {
       AppendDouble(std::bit_cast<double>(number), text);
       return text;
     case 0x98:
-      text = absl::BytesToHexString(bytes.substr(1));
-      for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
-      return text;
+      return UuidText(bytes.substr(1));
     case 0xa0:
     case 0xb0:
       return ByteList(rest);

@@ -6,7 +6,38 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
+#include "formats/path_text.h"
+#include "types/column_builder.h"
+#include "types/ddl.h"
+
 namespace tailrace {
+namespace {
+
+ArrayPtr MetadataOf(const DataFile& file, const FileSlice& slice) {
+  const std::string uri = UriEncode(file.uri);
+  ColumnBuilder metadata(FileMetadataField()->type());
+  metadata.child(0).AppendString(uri);
+  metadata.child(1).AppendString(std::string_view(uri).substr(uri.rfind('/') + 1));
+  int index = 2;
+  for (const int64_t number :
+       {file.size, slice.begin, slice.end - slice.begin, file.modified_micros / 1000 * 1000})
+    metadata.child(index++).Append(number);
+  metadata.EndStruct();
+  return metadata.Finish();
+}
+
+}  // namespace
+
+const FieldPtr& FileMetadataField() {
+  static const FieldPtr kField = arrow::field(
+      "_metadata",
+      ParseSchemaOrType(
+          "file_path STRING NOT NULL, file_name STRING NOT NULL, file_size LONG NOT NULL, "
+          "file_block_start LONG NOT NULL, "
+          "file_block_length LONG NOT NULL, file_modification_time TIMESTAMP NOT NULL"),
+      false);
+  return kField;
+}
 
 void DataFile::Write(std::string& out) const {
   PutSized(out, uri);
@@ -17,6 +48,8 @@ void DataFile::Write(std::string& out) const {
     PutVarint(out, value ? 1 : 0);
     if (value) PutSized(out, *value);
   }
+  PutVarint(out, modified_micros);
+  PutSized(out, note);
 }
 
 DataFile DataFile::Read(ByteReader& in) {
@@ -26,13 +59,22 @@ DataFile DataFile::Read(ByteReader& in) {
     column = in.Sized();
     if (in.Varint() != 0) value = in.Sized();
   }
+  file.modified_micros = static_cast<int64_t>(in.Varint());
+  file.note = in.Sized();
   return file;
 }
 
-FileScan::FileScan(FileFormatPtr format, const Fields& fields, Settings settings)
+FileScan::FileScan(FileFormatPtr format, const Fields& fields, const Options& options,
+                   Settings settings)
     : format_(std::move(format)),
       fields_(AsNullable(arrow::struct_(fields))->fields()),
-      settings_(std::move(settings)) {}
+      settings_(std::move(settings)),
+      ignores_missing_(
+          options.GetBool("ignoreMissingFiles",
+                          settings_.conf.GetBool("spark.sql.files.ignoreMissingFiles", false))),
+      ignores_corrupt_(
+          options.GetBool("ignoreCorruptFiles",
+                          settings_.conf.GetBool("spark.sql.files.ignoreCorruptFiles", false))) {}
 
 std::map<int, ArrayPtr> FileScan::Constants(const DataFile& file) const {
   std::map<int, ArrayPtr> constants;
@@ -104,30 +146,40 @@ std::vector<Split> FileScan::Splits(const std::vector<DataFile>& files,
 }
 
 void FileScan::Read(const Split& split, const ScanRequest& request, MalformedRecords& malformed,
-                    const std::function<void(Chunk)>& emit) const {
+                    const std::function<Rows(const DataFile&)>& open) const {
   for (ByteReader in(split); !in.done();) {
     const DataFile file = DataFile::Read(in);
-    const FileSlice slice{Locate(file.uri, {}), file.size, static_cast<int64_t>(in.Varint()),
-                          static_cast<int64_t>(in.Varint())};
+    const FileSlice slice{Locate(file.uri, settings_.conf), file.size,
+                          static_cast<int64_t>(in.Varint()), static_cast<int64_t>(in.Varint())};
+    const Rows emit = open(file);
     bool emitting = false;
     try {
-      ReadSlice(file, slice, request, malformed, [&](Chunk chunk) {
+      ReadSlice(file, slice, request, malformed, [&](Chunk chunk, int64_t first_row) {
         emitting = true;
-        emit(std::move(chunk));
+        emit(std::move(chunk), first_row);
         emitting = false;
       });
     } catch (...) {
       if (emitting) throw;
-      Fail(ErrorKind::kExecution, "FAILED_READ_FILE.NO_HINT", "Cannot read {}. {}", file.uri,
-           CurrentError().what());
+      const Error error = CurrentError();
+      const bool missing = !slice.file->Stat(slice.file.path);
+      // A store that fails says nothing about the file.
+      if (missing ? !ignores_missing_ : !ignores_corrupt_ || error.condition() == "IO_ERROR") {
+        Fail(ErrorKind::kExecution,
+             missing ? "FAILED_READ_FILE.FILE_NOT_EXIST" : "FAILED_READ_FILE.NO_HINT",
+             "Cannot read {}. {}", file.uri, error.what());
+      }
+      malformed.Report(file.uri, "",
+                       fmt::format("the rest of the file is skipped: {}", error.what()));
     }
   }
 }
 
 void FileScan::ReadSlice(const DataFile& file, const FileSlice& slice, const ScanRequest& request,
-                         MalformedRecords& malformed,
-                         const std::function<void(Chunk)>& emit) const {
-  const std::map<int, ArrayPtr> constants = Constants(file);
+                         MalformedRecords& malformed, const Rows& emit) const {
+  std::map<int, ArrayPtr> constants = Constants(file);
+  if (std::ranges::contains(request.columns, std::ssize(fields_)))
+    constants[static_cast<int>(fields_.size())] = MetadataOf(file, slice);
   Fields stored;
   std::vector<int> stored_position;
   for (int i = 0; i < std::ssize(fields_); ++i) {
@@ -138,7 +190,9 @@ void FileScan::ReadSlice(const DataFile& file, const FileSlice& slice, const Sca
   for (const int column : request.columns) {
     if (!constants.contains(column)) columns.push_back(stored_position[column]);
   }
-  format_->Read({slice, stored, columns, malformed, [&](Chunk chunk) {
+  int64_t first_row = 0;
+  format_->Read({slice, stored, columns, malformed,
+                 [&](Chunk chunk) {
                    for (int i = 0; i < std::ssize(request.columns); ++i) {
                      if (const auto constant = constants.find(request.columns[i]);
                          constant != constants.end()) {
@@ -146,8 +200,9 @@ void FileScan::ReadSlice(const DataFile& file, const FileSlice& slice, const Sca
                                             Repeat(constant->second, chunk.rows));
                      }
                    }
-                   emit(std::move(chunk));
-                 }});
+                   emit(std::move(chunk), first_row);
+                 },
+                 &first_row});
 }
 
 }  // namespace tailrace

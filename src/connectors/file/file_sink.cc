@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/uuid.h"
-#include "connectors/file/data_writer.h"
+#include "connectors/file/data_files.h"
 #include "connectors/file/files.h"
 #include "connectors/file/listing.h"
 #include "formats/path_text.h"
@@ -14,6 +14,7 @@ namespace {
 FileEncoding EncodingOf(const WriteSpec& spec, const Fields& fields, const Settings& settings) {
   if (spec.format == "csv") return CsvEncoding(fields, spec.options, settings);
   if (spec.format == "json") return JsonEncoding(fields, spec.options, settings);
+  if (spec.format == "orc") return OrcEncoding(fields, spec.options, settings);
   return spec.format == "text" ? TextEncoding(fields, spec.options, settings)
                                : ParquetEncoding(fields, spec.options, settings);
 }
@@ -27,39 +28,39 @@ class FileSink : public Sink {
  public:
   FileSink(const WriteSpec& spec, const Location& written_to, const Settings& settings,
            MemoryBudget& budget)
-      : folder_(Locate(spec.path, {})),
+      : folder_(Locate(spec.path, settings.conf)),
         layout_(written_to, spec.fields, spec.partition_by,
                 [&](const Fields& fields) { return EncodingOf(spec, fields, settings); }),
         budget_(budget) {
     layout_.zone = settings.zone;
+    layout_.Apply(spec, settings);
     layout_.describe = [](const WrittenFile& file) {
       return fmt::format("{} {}", file.size, UriEncode(file.path));
     };
   }
 
   std::string Description() const override { return fmt::format("FileSink[{}]", folder_.Uri()); }
-  std::unique_ptr<SinkWriter> NewWriter(int worker) override {
-    return NewDataWriter(layout_, worker, budget_);
-  }
+  void Begin(const std::optional<BatchKey>&) override { files_.emplace(layout_, "", budget_); }
+  std::unique_ptr<SinkWriter> NewWriter(int worker) override { return files_->NewWriter(worker); }
 
  protected:
   Location folder_;
   DataLayout layout_;
-
- private:
   MemoryBudget& budget_;
+  std::optional<DataFiles> files_;
 };
 
 // Files are written in place, and become visible when the folder's log lists them.
 class LoggedSink : public FileSink {
  public:
   LoggedSink(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
-      : FileSink(spec, Locate(spec.path, {}), settings, budget), log_(folder_) {
+      : FileSink(spec, Locate(spec.path, settings.conf), settings, budget), log_(folder_) {
     // The log must exist before any file is staged, and must not hide the files that are there.
     if (!log_.Exists()) {
       std::vector<SinkLog::File> existing;
-      for (const DataFile& file :
-           folder_->Stat(folder_.path) ? Listing({spec.path}, {}).All() : std::vector<DataFile>()) {
+      for (const DataFile& file : folder_->Stat(folder_.path)
+                                      ? Listing({spec.path}, {}, settings).All()
+                                      : std::vector<DataFile>()) {
         existing.push_back({file.uri, file.size, file.modified_micros / kMicrosPerMilli});
       }
       log_.TryAppend(existing, std::nullopt);
@@ -102,12 +103,14 @@ class LoggedSink : public FileSink {
 class MovingSink : public FileSink {
  public:
   MovingSink(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
-      : FileSink(spec, Locate(spec.path, {}) / (std::string(kStagingPrefix) + NewUuid()), settings,
-                 budget),
+      : FileSink(spec, Locate(spec.path, settings.conf) / (std::string(kStagingPrefix) + NewUuid()),
+                 settings, budget),
         overwrites_(spec.save_mode == SaveMode::kOverwrite),
-        has_schema_(spec.format == "parquet" && spec.partition_by.empty()) {}
+        has_schema_((spec.format == "parquet" || spec.format == "orc") &&
+                    spec.partition_by.empty()) {}
 
   ~MovingSink() override {
+    files_.reset();
     if (half_moved_) return;  // The folder may hold the only copy of the old files, or the new.
     try {
       folder_->DeleteFolder(layout_.folder.path);
@@ -149,7 +152,7 @@ class MovingSink : public FileSink {
 
 std::unique_ptr<Sink> OpenFileSink(const WriteSpec& spec, const Settings& settings,
                                    MemoryBudget& budget) {
-  const Location folder = Locate(spec.path, {});
+  const Location folder = Locate(spec.path, settings.conf);
   if (!spec.output_mode && folder->Stat(folder.path)) {
     if (spec.save_mode == SaveMode::kIgnore) return nullptr;
     if (spec.save_mode == SaveMode::kErrorIfExists) {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <arrow/type.h>
 #include <fmt/format.h>
 
 #include "connectors/file/file_stream.h"
 #include "connectors/file/files.h"
+#include "connectors/file/listing.h"
 #include "types/text.h"
 
 namespace tailrace {
@@ -15,6 +15,7 @@ namespace {
 FileFormatPtr FormatOf(const ReadSpec& spec, const Settings& settings) {
   if (spec.format == "csv") return CsvFormat(spec.options, settings);
   if (spec.format == "json") return JsonFormat(spec.options, settings);
+  if (spec.format == "orc") return OrcFormat(spec.options, settings);
   return spec.format == "text" ? TextFormat(spec.options, settings)
                                : ParquetFormat(spec.options, settings);
 }
@@ -55,12 +56,12 @@ Fields FieldsOf(const ReadSpec& spec, const FileFormat& format, const Settings& 
          "spark.sql.streaming.schemaInference must be true.");
   }
   std::vector<DataFile> files;
-  Listing(spec.paths, spec.options).ForEach([&](DataFile file) {
+  Listing(spec.paths, spec.options, settings).ForEach({[&](DataFile file) {
     if (file.size > 0) files.push_back(std::move(file));
     return infers || files.empty() || !files[0].partition.empty();
-  });
+  }});
   std::vector<FileSlice> slices;
-  for (const DataFile& file : files) slices.push_back({Locate(file.uri, {}), file.size});
+  for (const DataFile& file : files) slices.push_back({Locate(file.uri, settings.conf), file.size});
   Fields fields = spec.schema ? *spec.schema : format.InferSchema(slices);
   if (fields.empty()) {
     FailAnalysis("UNABLE_TO_INFER_SCHEMA",
@@ -83,11 +84,15 @@ Fields FieldsOf(const ReadSpec& spec, const FileFormat& format, const Settings& 
 class FileSource : public Source {
  public:
   FileSource(const ReadSpec& spec, const FileFormatPtr& format, const Settings& settings)
-      : spec_(spec), fields_(FieldsOf(spec, *format, settings)), scan_(format, fields_, settings) {
-    for (std::string& path : spec_.paths) path = Locate(path, {}).Uri();
+      : spec_(spec),
+        settings_(settings),
+        fields_(FieldsOf(spec, *format, settings)),
+        scan_(format, fields_, spec.options, settings) {
+    for (std::string& path : spec_.paths) path = Locate(path, settings.conf).Uri();
   }
 
   const Fields& fields() const override { return fields_; }
+  Fields hidden_fields() const override { return {FileMetadataField()}; }
   std::string Description() const override {
     return fmt::format("{}[{}]", spec_.streaming ? "FileStreamSource" : "FileScan",
                        absl::StrJoin(spec_.paths, ", "));
@@ -97,18 +102,21 @@ class FileSource : public Source {
   }
 
   std::vector<Split> Splits(const ScanRequest& request) const override {
-    return scan_.Splits(Listing(spec_.paths, spec_.options).All(), request);
+    return scan_.Splits(Listing(spec_.paths, spec_.options, settings_).All(), request);
   }
   std::unique_ptr<Stream> OpenStream(StreamContext context) const override {
-    return OpenFileStream(Listing(spec_.paths, spec_.options), scan_, spec_.options, context);
+    return OpenFileStream(spec_, scan_, settings_, context);
   }
   void Read(const Split& split, const ScanRequest& request, MalformedRecords& malformed,
             const std::function<void(Chunk)>& emit) const override {
-    scan_.Read(split, request, malformed, emit);
+    scan_.Read(split, request, malformed, [&](const DataFile&) {
+      return [&](Chunk chunk, int64_t) { emit(std::move(chunk)); };
+    });
   }
 
  private:
   ReadSpec spec_;
+  Settings settings_;
   Fields fields_;
   FileScan scan_;
 };
@@ -116,13 +124,7 @@ class FileSource : public Source {
 }  // namespace
 
 SourcePtr OpenFileSource(const ReadSpec& spec, const Settings& settings) {
-  const Options& options = spec.options;
-  options.RefuseAny("file sources", {"modifiedBefore", "modifiedAfter"});
-  if (!absl::EqualsIgnoreCase(options.Get("cleanSource", "off"), "off"))
-    options.RefuseAny("file sources", {"cleanSource"});
-  for (const char* key : {"ignoreCorruptFiles", "ignoreMissingFiles"}) {
-    if (options.GetBool(key, false)) options.RefuseAny("file sources", {key});
-  }
+  if (spec.streaming) spec.options.RefuseAny("file streams", {"modifiedBefore", "modifiedAfter"});
   return std::make_shared<FileSource>(spec, FormatOf(spec, settings), settings);
 }
 

@@ -1,117 +1,184 @@
 #include "connectors/file/file_stream.h"
 
 #include <algorithm>
-#include <deque>
+#include <map>
+#include <unordered_set>
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "base/clock.h"
+#include "base/log.h"
+#include "connectors/file/new_files.h"
 
 namespace tailrace {
 namespace {
 
+std::vector<DataFile> FilesOf(const Range& range) {
+  std::vector<DataFile> files;
+  for (ByteReader in(range.detail); !in.done();) files.push_back(DataFile::Read(in));
+  return files;
+}
+
+// cleanSource
+class Cleaner {
+ public:
+  Cleaner(const ReadSpec& spec, const Settings& settings) : conf_(settings.conf) {
+    const std::string mode = absl::AsciiStrToLower(spec.options.Get("cleanSource", "off"));
+    if (mode != "off" && mode != "delete" && mode != "archive")
+      spec.options.FailValue("cleanSource", "off, delete or archive");
+    on = mode != "off";
+    if (mode != "archive") return;
+    if (spec.options.Has("sourceArchiveDir"))
+      archive_ = Locate(*spec.options.Get("sourceArchiveDir"), conf_);
+    for (const std::string& path : spec.paths) {
+      const Location source = Locate(path, conf_);
+      const std::string fixed = (FixedPart(source) / "").path;
+      if (!archive_ || archive_->storage != source.storage ||
+          (archive_->path + "/").starts_with(fixed)) {
+        spec.options.FailValue("sourceArchiveDir",
+                               "a folder on the source's store, outside the source");
+      }
+    }
+  }
+
+  // The rows are safe by now, so a failure only leaves a file behind.
+  void Clean(const DataFile& file) const try {
+    const Location where = Locate(file.uri, conf_);
+    const auto now = where->Stat(where.path);
+    if (!now) return;
+    if (now->size != file.size ||
+        now->modified_micros / 1'000'000 != file.modified_micros / 1'000'000) {
+      return Log(LogLevel::kWarning, "{} has changed since it was read, so it is not cleaned up",
+                 file.uri);
+    }
+    archive_ ? where->Rename(where.path, archive_->path + where.path) : where->Delete(where.path);
+  } catch (const Error& error) {
+    Log(LogLevel::kWarning, "Could not clean up a source file: {}", error.what());
+  }
+
+  bool on;
+
+ private:
+  const Options conf_;
+  std::optional<Location> archive_;
+};
+
 class FileStream : public Stream {
  public:
-  FileStream(Listing listing, const FileScan& scan, const Options& options,
+  FileStream(const ReadSpec& spec, const FileScan& scan, const Settings& settings,
              const StreamContext& context)
-      : listing_(std::move(listing)),
-        scan_(scan),
+      : scan_(scan),
         seen_(context.seen),
-        max_files_(options.GetInt("maxFilesPerTrigger", 1)),
-        max_bytes_(options.GetBytes("maxBytesPerTrigger")),
-        latest_first_(options.GetBool("latestFirst", false)),
-        name_only_(options.GetBool("fileNameOnly", false)),
+        conf_(settings.conf),
+        max_files_(spec.options.GetInt("maxFilesPerTrigger", 1)),
+        max_bytes_(spec.options.GetBytes("maxBytesPerTrigger")),
+        latest_first_(spec.options.GetBool("latestFirst", false)),
+        name_only_(spec.options.GetBool("fileNameOnly", false)),
         // As in Spark, age is ignored where it would lose a backlog that is read newest first.
-        max_age_(latest_first_ && (max_files_ || max_bytes_) ? std::nullopt
-                                                             : options.GetDuration("maxFileAge")) {
+        max_age_(latest_first_ && (max_files_ || max_bytes_)
+                     ? std::nullopt
+                     : spec.options.GetDuration("maxFileAge")),
+        cleaner_(spec, settings),
+        new_files_(
+            Listing(spec.paths, spec.options, settings),
+            [this](const std::string& uri) {
+              return waiting_.contains(KeyOf(uri)) || seen_.Contains(KeyOf(uri));
+            },
+            context.wake) {
     if (max_files_ && max_bytes_)
-      options.FailValue("maxBytesPerTrigger", "no value beside maxFilesPerTrigger");
-    for (const Location& folder : listing_.WatchedFolders())
-      watches_.push_back(folder->Watch(folder.path, context.wake));
+      spec.options.FailValue("maxBytesPerTrigger", "no value beside maxFilesPerTrigger");
   }
 
   void FixEnd(const std::optional<std::string>&) override {
+    Refresh();
     Refill();
     fixed_ = true;
   }
+
+  void Refresh() override { refreshes_ = true; }
 
   std::optional<Range> Next(const std::optional<std::string>& start, bool unlimited) override {
     if (!fixed_ && (backlog_.empty() || latest_first_)) Refill();
     if (backlog_.empty()) return std::nullopt;
     const int64_t number = start ? Json::parse(*start).at("logOffset").get<int64_t>() + 1 : 0;
     Range range{fmt::format(R"({{"logOffset":{}}})", number)};
-    for (int64_t files = 1, bytes = 0; !backlog_.empty(); ++files, backlog_.pop_front()) {
-      bytes += backlog_.front().size;
+    for (int64_t files = 1, bytes = 0; !backlog_.empty(); ++files) {
+      const auto next = latest_first_ ? std::prev(backlog_.end()) : backlog_.begin();
+      bytes += next->second.size;
       if (!unlimited && files > 1 &&
           (files > max_files_.value_or(files) || bytes > max_bytes_.value_or(bytes)))
         break;
-      backlog_.front().Write(range.detail);
+      next->second.Write(range.detail);
+      backlog_.erase(next);
     }
     return range;
   }
 
   std::vector<Split> Take(const std::optional<std::string>&, const Range& range,
                           const ScanRequest& request) override {
-    std::vector<DataFile> files;
-    for (ByteReader in(range.detail); !in.done();)
-      seen_.Add(KeyOf(files.emplace_back(DataFile::Read(in)).uri));
+    const std::vector<DataFile> files = FilesOf(range);
+    for (const DataFile& file : files) {
+      seen_.Add(KeyOf(file.uri));
+      waiting_.erase(KeyOf(file.uri));
+    }
     return scan_.Splits(files, request);
   }
 
-  // Polling takes at most a two-hundredth of a core, however many files there are.
-  int64_t PollMicros() override {
-    return std::clamp(200 * listing_micros_, kMicrosPerSecond / 10, 30 * kMicrosPerSecond);
+  void Closed(const Range& range) override {
+    if (!cleaner_.on) return;
+    for (const DataFile& file : FilesOf(range)) cleaner_.Clean(file);
   }
 
+  int64_t PollMicros() override { return new_files_.PollMicros(); }
+
  private:
-  std::string_view KeyOf(std::string_view uri) const {
+  std::string KeyOf(const std::string& uri) const {
     return name_only_ ? uri.substr(uri.rfind('/') + 1) : uri;
   }
 
   void Refill() {
-    const int64_t began = SystemClock().Now();
-    backlog_.clear();
-    listing_.ForEach(
-        [&](DataFile file) {
-          // A file is read once, so one that may still grow is left for later.
-          const Location where = Locate(file.uri, {});
-          if (file.size == 0 || where->IsBeingWritten(where.path)) return true;
-          file.size = where->Stat(where.path).value_or(FileInfo{.size = file.size}).size;
-          newest_ = std::max(newest_, file.modified_micros);
-          backlog_.push_back(std::move(file));
-          return true;
-        },
-        [&](const std::string& uri) { return seen_.Contains(KeyOf(uri)); });
-    if (max_age_)
-      std::erase_if(backlog_, [&](const DataFile& file) {
-        return file.modified_micros < newest_ - *max_age_;
-      });
-    std::ranges::stable_sort(backlog_, {}, &DataFile::modified_micros);
-    if (latest_first_) std::ranges::reverse(backlog_);
-    listing_micros_ = SystemClock().Now() - began;
+    if (std::exchange(refreshes_, false)) new_files_.Refresh();
+    for (DataFile& file : new_files_.Find()) {
+      // A file is read once, so one that may still grow is left for later.
+      if (const Location where = Locate(file.uri, conf_); !where->IsRemote()) {
+        if (where->IsBeingWritten(where.path)) continue;
+        const FileInfo now =
+            where->Stat(where.path).value_or(FileInfo{"", file.size, file.modified_micros});
+        file.size = now.size;
+        if (cleaner_.on) file.modified_micros = now.modified_micros;
+      }
+      newest_ = std::max(newest_, file.modified_micros);
+      if (waiting_.insert(KeyOf(file.uri)).second)
+        backlog_.emplace(file.modified_micros, std::move(file));
+    }
+    if (cleaner_.on && new_files_.listing().has_log())
+      Refuse("cleanSource on the output of a file sink, whose log would still list the files");
+    if (max_age_) backlog_.erase(backlog_.begin(), backlog_.lower_bound(newest_ - *max_age_));
   }
 
-  Listing listing_;
   const FileScan& scan_;
   SeenSet& seen_;
+  const Options conf_;
   const std::optional<int64_t> max_files_;
   const std::optional<int64_t> max_bytes_;
   const bool latest_first_;
   const bool name_only_;
   const std::optional<int64_t> max_age_;
-  std::vector<StorageHandle> watches_;
-  std::deque<DataFile> backlog_;
+  const Cleaner cleaner_;
+  std::multimap<int64_t, DataFile> backlog_;  // By time.
+  std::unordered_set<std::string> waiting_;   // Found, and not taken yet.
   bool fixed_ = false;
+  bool refreshes_ = false;
   int64_t newest_ = 0;
-  int64_t listing_micros_ = 0;
+  NewFiles new_files_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stream> OpenFileStream(Listing listing, const FileScan& scan,
-                                       const Options& options, StreamContext context) {
-  return std::make_unique<FileStream>(std::move(listing), scan, options, context);
+std::unique_ptr<Stream> OpenFileStream(const ReadSpec& spec, const FileScan& scan,
+                                       const Settings& settings, const StreamContext& context) {
+  return std::make_unique<FileStream>(spec, scan, settings, context);
 }
 
 }  // namespace tailrace

@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "connectors/file/listing.h"
+#include "connectors/file/file_scan.h"
 
 namespace tailrace {
 
-// Offers each file of a listing once, oldest first. `scan` must outlive the stream.
-std::unique_ptr<Stream> OpenFileStream(Listing listing, const FileScan& scan,
-                                       const Options& options, StreamContext context);
+// Offers each file under the spec's paths once, oldest first. `scan` must outlive the stream.
+std::unique_ptr<Stream> OpenFileStream(const ReadSpec& spec, const FileScan& scan,
+                                       const Settings& settings, const StreamContext& context);
 
 }  // namespace tailrace

@@ -55,7 +55,8 @@ TEST_F(LocalStorageTest, LockIsExclusiveUntilReleased) {
 TEST_F(LocalStorageTest, WatchReportsAFileOnceItIsWritten) {
   root_->Put((root_ / "old").path, "");
   std::counting_semaphore<> changed(0);
-  const StorageHandle watch = root_->Watch(root_.path, [&] { changed.release(); });
+  const StorageHandle watch =
+      root_->Watch(root_.path, [&](std::string_view) { changed.release(); });
   const std::string path = (root_ / "new").path;
   std::ofstream file(path);
   EXPECT_TRUE(root_->IsBeingWritten(path));

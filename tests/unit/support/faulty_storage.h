@@ -169,7 +169,9 @@ class FaultyStorage final : public Storage, public std::enable_shared_from_this<
     return handle;
   }
 
-  StorageHandle Watch(const std::string&, std::function<void()>) override { return nullptr; }
+  StorageHandle Watch(const std::string&, std::function<void(std::string_view)>) override {
+    return nullptr;
+  }
   std::string Uri(const std::string& path) const override { return "faulty:" + path; }
 
  private:
