@@ -205,7 +205,9 @@ def find_new_file(spark: SparkSession, out: Path, seen: int) -> float:
     return statistics.median(times)
 
 
-def run_job(spark: SparkSession, name: str, data: Path, out: Path, options: dict[str, str]) -> float:
+def run_job(
+    spark: SparkSession, name: str, data: Path, out: Path, options: dict[str, str]
+) -> float:
     match name:
         case "kafka_ingest" | "kafka_relay":
             return run_kafka_job(spark, name, out, options)

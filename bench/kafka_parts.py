@@ -112,7 +112,8 @@ def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
 
     def report(label: str, delays: list[float]) -> None:
         print(
-            f"| {label} | {statistics.median(delays):.1f} ms | {delays[len(delays) * 99 // 100]:.1f} ms |",
+            f"| {label} | {statistics.median(delays):.1f} ms | "
+            f"{delays[len(delays) * 99 // 100]:.1f} ms |",
             flush=True,
         )
 

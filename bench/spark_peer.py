@@ -32,8 +32,18 @@ def with_connectors() -> dict[str, str]:
     jars = install.jars(
         "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.1",
         "org.apache.spark:spark-avro_2.13:4.1.1",
-        "io.delta:delta-spark_4.1_2.13:4.1.0",
-        leave_out=("org.apache.hadoop", "org.scala-lang", "org.slf4j"),
+        "io.delta:delta-spark_4.1_2.13:4.4.0",
+        # Spark has these, in other versions.
+        leave_out=(
+            "com.fasterxml.jackson.core",
+            "com.fasterxml.jackson.datatype",
+            "org.apache.hadoop",
+            "org.apache.logging.log4j",
+            "org.apache.parquet",
+            "org.roaringbitmap",
+            "org.scala-lang",
+            "org.slf4j",
+        ),
     )
     return {
         "spark.driver.extraClassPath": f"{jars}/*",

@@ -65,12 +65,12 @@ void StartQuery(Session& session, Translator& translator, const Start& start,
   if (start.has_foreach_writer()) Refuse("foreach");
   if (start.clustering_column_names_size() > 0) Refuse("clusterBy");
   WriteRequest request{translator.Translate(start.input()),
-                       {.format = start.format(),
-                        .path = start.path(),
-                        .partition_by = {start.partitioning_column_names().begin(),
-                                         start.partitioning_column_names().end()},
-                        .options = ToOptions(start.options()),
-                        .output_mode = ModeOf(start.output_mode())}};
+                       WriteSpec{.format = start.format(),
+                                 .path = start.path(),
+                                 .partition_by = {start.partitioning_column_names().begin(),
+                                                  start.partitioning_column_names().end()},
+                                 .options = ToOptions(start.options()),
+                                 .output_mode = ModeOf(start.output_mode())}};
   if (start.has_table_name()) request.table = sql::ParseTableName(start.table_name());
   const auto name =
       start.query_name().empty() ? request.spec.options.Get("queryName") : start.query_name();

@@ -30,8 +30,9 @@ WriteRequest ToRequest(const pb::WriteOperation& write, Translator& translator) 
 WriteRequest ToRequest(const pb::WriteOperationV2& write, Translator& translator) {
   using Write = pb::WriteOperationV2;
   if (write.clustering_columns_size() > 0) Refuse("clusterBy");
-  WriteRequest request{.input = translator.Translate(write.input()),
-                       .table = sql::ParseTableName(write.table_name())};
+  WriteRequest request;
+  request.input = translator.Translate(write.input());
+  request.table = sql::ParseTableName(write.table_name());
   WriteSpec& spec = request.spec;
   spec = {.format = write.provider(),
           .options = ToOptions(write.options()),

@@ -139,7 +139,7 @@ class Analyzer {
     Extend extend;
     for (size_t i = 0; i < scope.columns.size(); ++i) {
       const arrow::Field& field = *(*data.schema)[i];
-      extend.columns.push_back({{NewColumnId(), field.name(), field.type(), field.nullable()},
+      extend.columns.push_back({Column{NewColumnId(), field.name(), field.type(), field.nullable()},
                                 MakeCast(scope.columns[i].Ref(), field.type(), settings_)});
     }
     return {MakeNode(extend, {scope.plan}), NewColumns(extend)};

@@ -37,7 +37,7 @@ class ChangePlanner {
     for (const Clause& clause : changes_.clauses) {
       Scope scope = ScopeOf(clause.when);
       const ExprPtr number = Int(std::ssize(choice));
-      const ExprPtr situation = situations[static_cast<int>(clause.when)];
+      const ExprPtr& situation = situations[static_cast<int>(clause.when)];
       choice.append_range(std::array{
           clause.condition ? Call("and", {situation, Condition(scope, *clause.condition)})
                            : situation,

@@ -38,8 +38,8 @@ Resolved Resolved::Of(const NamedColumn& column) {
 }
 
 NamedColumn Resolved::AsColumn() const {
-  return column.value_or(
-      NamedColumn{{NewColumnId(), name, expr->type, expr->nullable, delay_micros, is_session}});
+  return column.value_or(NamedColumn{
+      Column{NewColumnId(), name, expr->type, expr->nullable, delay_micros, is_session}});
 }
 
 Resolved Resolver::Resolve(const ast::Expr& expr) {

@@ -82,7 +82,7 @@ std::string Checkpoint::Encode() {
     const SavedState& saved = state.saved;
     const auto at = [&](size_t i) { return saved.segments.begin() + static_cast<ptrdiff_t>(i); };
     record.states[id] = {
-        {{at(0), at(state.base)}, saved.evicted_through, saved.records, saved.tally},
+        SavedState{{at(0), at(state.base)}, saved.evicted_through, saved.records, saved.tally},
         {at(state.written), saved.segments.end()}};
   }
   for (auto& [id, state] : states_) state.written = state.saved.segments.size();

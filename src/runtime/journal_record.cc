@@ -102,8 +102,8 @@ JournalRecord JournalRecord::Decode(std::string_view payload) {
     staged.at("results").get_to(position.staged[role].results);
   }
   for (const auto& [id, state] : json.at("states").items()) {
-    record.states[id] = {{DecodeSegments(state.at("base")), state.at("evicted_through"),
-                          state.at("records"), state.at("tally")},
+    record.states[id] = {SavedState{DecodeSegments(state.at("base")), state.at("evicted_through"),
+                                    state.at("records"), state.at("tally")},
                          DecodeSegments(state.at("changes"))};
   }
   return record;

@@ -276,7 +276,7 @@ std::map<std::string, StagedOutput> MicroBatches::Execute(const BatchPlan& plan,
   std::map<std::string, StagedOutput> outputs;
   Sink& sink = *sinks_[kOutput];
   const BatchKey key{query_id(), progress.batch_id};
-  sink.Begin(key);
+  for (const auto& [role, each] : sinks_) each->Begin(key);
   // The state and the sink's files each wait for the disk, so they are written side by side.
   std::future<std::map<std::string, SavedState>> changes;
   const auto commit_state = [&] {

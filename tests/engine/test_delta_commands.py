@@ -1,13 +1,15 @@
 """MERGE, UPDATE, DELETE, OPTIMIZE, VACUUM and their like. deltalake is the second reader."""
 
+import contextlib
 import os
 import random
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from deltalake.exceptions import CommitFailedError
 from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
@@ -32,7 +34,9 @@ def rows_of(spark, table):
 
 def test_merge_with_every_kind_of_clause(spark, table):
     counts = spark.sql(f"""
-        MERGE INTO {table} t USING (VALUES (1, 'x'), (2, NULL), (5, 'e'), (6, 'skip')) AS s(k, v) ON t.k = s.k
+        MERGE INTO {table} t
+        USING (VALUES (1, 'x'), (2, NULL), (5, 'e'), (6, 'skip')) AS s(k, v)
+        ON t.k = s.k
         WHEN MATCHED AND s.v IS NULL THEN DELETE
         WHEN MATCHED THEN UPDATE SET t.v = t.v || s.v, p = 9
         WHEN NOT MATCHED AND v <> 'skip' THEN INSERT (k, v) VALUES (k, v)
@@ -63,11 +67,13 @@ def test_merge_into_with_schema_evolution(spark, table):
     ("statement", "cause"),
     [
         (
-            "MERGE INTO {} t USING VALUES (1), (1) AS s(k) ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = ''",
+            "MERGE INTO {} t USING VALUES (1), (1) AS s(k) ON t.k = s.k WHEN MATCHED THEN "
+            "UPDATE SET v = ''",
             "MULTIPLE_SOURCE_ROW",
         ),
         (
-            "MERGE INTO {} USING range(1) ON true WHEN MATCHED THEN DELETE WHEN MATCHED THEN DELETE",
+            "MERGE INTO {} USING range(1) ON true WHEN MATCHED THEN DELETE WHEN MATCHED THEN "
+            "DELETE",
             "NON_LAST_MATCHED",
         ),
         ("UPDATE {} SET k = NULL", "NOT_NULL"),
@@ -103,7 +109,8 @@ def test_random_commands_agree_with_a_model(spark, table):
                 [(k, *rest) for k, rest in source.items()], "k INT, v STRING, p INT"
             ).createOrReplaceTempView("s")
             spark.sql(
-                f"MERGE INTO {table} t USING s ON t.k = s.k WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+                f"MERGE INTO {table} t USING s ON t.k = s.k WHEN MATCHED THEN UPDATE SET * "
+                "WHEN NOT MATCHED THEN INSERT *"
             )
             model |= source
         elif kind == "update":
@@ -123,7 +130,8 @@ def test_random_commands_agree_with_a_model(spark, table):
 def test_nested_fields_inserts_and_definitions(spark, tmp_path):
     name = f"delta.`{tmp_path}`"
     spark.sql(
-        f"CREATE TABLE {name} (id INT, s STRUCT<a: INT, b: STRING>) USING delta COMMENT 'c' TBLPROPERTIES ('owner' = 'me')"
+        f"CREATE TABLE {name} (id INT, s STRUCT<a: INT, b: STRING>) USING delta COMMENT 'c' "
+        "TBLPROPERTIES ('owner' = 'me')"
     )
     spark.sql(f"INSERT INTO {name} (s, id) VALUES (struct(1, 'x'), 1)")
     spark.sql(f"ALTER TABLE {name} ADD COLUMNS (more DATE)")
@@ -148,16 +156,20 @@ def test_another_writer_beside_a_stream_and_merges_loses_nothing(spark, tmp_path
     query = to_delta(feed.frame, tmp_path)
 
     def append():
-        for n in range(sent):
-            write_deltalake(path, pa.table({"k": ["other"], "v": [float(n)]}), mode="append")
+        n = 0
+        while n < sent:
+            # deltalake gives up on an append when any file has been removed meanwhile.
+            with contextlib.suppress(CommitFailedError):
+                write_deltalake(path, pa.table({"k": ["other"], "v": [float(n)]}), mode="append")
+                n += 1
 
-    other = threading.Thread(target=append)
-    other.start()
+    other = ThreadPoolExecutor().submit(append)
     for n in range(sent):
         feed.add(("stream", 0, n))
-        spark.sql(f"""MERGE INTO delta.`{path}` t USING (SELECT 'count' AS k, 1D AS v) s ON t.k = s.k
+        spark.sql(f"""MERGE INTO delta.`{path}` t USING (SELECT 'count' AS k, 1D AS v) s
+                      ON t.k = s.k
                       WHEN MATCHED THEN UPDATE SET v = t.v + 1 WHEN NOT MATCHED THEN INSERT *""")
-    other.join()
+    other.result()
     query.processAllAvailable()
     assert delta_rows(path) == [
         ("count", sent),
@@ -200,4 +212,4 @@ def test_vacuum_takes_only_what_nobody_needs(spark, tmp_path):
     assert not any(file.exists() for file in (*originals, abandoned))
     assert unpublished.exists() and (path / "notes.txt").exists()
     assert len(delta_rows(path)) == 3
-    assert DeltaTable(path).history()[0]["operation"] == "OPTIMIZE"
+    assert next(iter(DeltaTable(path).history()))["operation"] == "OPTIMIZE"

@@ -12,7 +12,10 @@ from harness.streams import Feed, at, delta_rows, eventually, ordered, to_delta
 
 @pytest.mark.parametrize("compression", ["zstd", "snappy", "zlib", "none"])
 def test_orc_holds_every_type(spark, tmp_path, compression):
-    schema = "b BOOLEAN, t BYTE, d DECIMAL(20, 2), s STRING, raw BINARY, day DATE, ts TIMESTAMP, a ARRAY<TIMESTAMP>, m MAP<STRING, DOUBLE>, r STRUCT<x: INT>"
+    schema = (
+        "b BOOLEAN, t BYTE, d DECIMAL(20, 2), s STRING, raw BINARY, day DATE, ts TIMESTAMP, a "
+        "ARRAY<TIMESTAMP>, m MAP<STRING, DOUBLE>, r STRUCT<x: INT>"
+    )
     rows = [
         (
             True,

@@ -24,7 +24,10 @@ def test_every_column_reaches_the_record(spark, broker):
         (second, None, None, None, None),
         (second, 0, "", "", []),
     ]
-    schema = "topic STRING, partition INT, key STRING, value STRING, headers ARRAY<STRUCT<key: STRING, value: BINARY>>"
+    schema = (
+        "topic STRING, partition INT, key STRING, value STRING, headers ARRAY<STRUCT<key: "
+        "STRING, value: BINARY>>"
+    )
     write(spark.createDataFrame(rows, schema), broker)
     found = [
         (r.partition(), r.key(), r.value(), r.headers())

@@ -85,6 +85,7 @@ def test_a_wrong_key_is_named_and_not_shown(spark, server, store, root):
 @pytest.mark.parametrize("honours_conditions", [True, False])
 def test_puts_that_fail_after_landing_and_stores_that_ignore_conditions(spark, honours_conditions):
     objects = {}
+    spark.conf.set("spark.databricks.delta.autoCompact.enabled", "false")
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self, status, body=b"", token=""):

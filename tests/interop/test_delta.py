@@ -7,8 +7,9 @@ from deltalake import DeltaTable, QueryBuilder
 ALL_TYPES = """
     id, boolean(id % 2) AS b, tinyint(id) AS t, smallint(id) AS sh, float(id / 4) AS f,
     if(id = 3, double('NaN'), id * 1.5D) AS d, cast(id / 7 AS DECIMAL(9, 3)) AS small,
-    cast(id * 1e20 AS DECIMAL(38, 10)) AS big, repeat('é', 31) || id AS s, binary(string(id)) AS raw,
-    date_add(DATE'1969-12-25', int(id)) AS day, timestamp_micros(1709287200000500 + id * 1000) AS ts,
+    cast(id * 1e20 AS DECIMAL(38, 10)) AS big, repeat('é', 31) || id AS s,
+    binary(string(id)) AS raw, date_add(DATE'1969-12-25', int(id)) AS day,
+    timestamp_micros(1709287200000500 + id * 1000) AS ts,
     if(id % 5 = 0, NULL, array(id, NULL)) AS a, map('k', id) AS m,
     named_struct('x', nullif(id, 2), 'y', 'z') AS r,
     element_at(array('a b', 'a+%21', 'é/=:', NULL, '#?*', '..'), int(id % 6) + 1) AS p"""
@@ -26,7 +27,7 @@ FILTERS = [
 
 
 def contents(frame):
-    return frame.schema.simpleString(), sorted(map(repr, frame.collect()))
+    return frame.schema.simpleString(), sorted(map(repr, frame.toArrow().to_pylist()))
 
 
 def assert_alike(ours, theirs, path, *filters):
@@ -70,7 +71,8 @@ def test_what_we_write_is_read_alike_after_each_command(ours, theirs, tmp_path):
     for start in range(6, 72, 6):
         ours.sql(f"INSERT INTO {table} SELECT {ALL_TYPES} FROM range({start}, {start + 6})")
     for command in [
-        f"MERGE INTO {table} t USING (SELECT {ALL_TYPES} FROM range(60, 80)) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET sh = -1 WHEN NOT MATCHED THEN INSERT *",
+        f"MERGE INTO {table} t USING (SELECT {ALL_TYPES} FROM range(60, 80)) s ON t.id = s.id "
+        "WHEN MATCHED THEN UPDATE SET sh = -1 WHEN NOT MATCHED THEN INSERT *",
         f"OPTIMIZE {table}",
         f"VACUUM {table} RETAIN 0 HOURS",
     ]:
@@ -102,7 +104,8 @@ def test_what_we_write_is_read_alike_after_each_command(ours, theirs, tmp_path):
 @pytest.mark.parametrize(
     "properties",
     [
-        "delta.enableDeletionVectors = true, delta.checkpointPolicy = 'v2', delta.checkpointInterval = 2",
+        "delta.enableDeletionVectors = true, delta.checkpointPolicy = 'v2', "
+        "delta.checkpointInterval = 2",
         "delta.columnMapping.mode = 'id', delta.enableInCommitTimestamps = true",
         "delta.enableRowTracking = true, delta.checkpointInterval = 2",
     ],
@@ -110,7 +113,8 @@ def test_what_we_write_is_read_alike_after_each_command(ours, theirs, tmp_path):
 def test_both_engines_take_turns_on_a_table_with_features(ours, theirs, tmp_path, properties):
     table = f"delta.`{tmp_path}`"
     theirs.sql(
-        f"CREATE TABLE {table} USING delta PARTITIONED BY (p) TBLPROPERTIES ({properties}) AS SELECT {ALL_TYPES} FROM range(30)"
+        f"CREATE TABLE {table} USING delta PARTITIONED BY (p) TBLPROPERTIES ({properties}) AS "
+        f"SELECT {ALL_TYPES} FROM range(30)"
     )
     theirs.sql(f"DELETE FROM {table} WHERE id % 7 = 0")
     for start in (30, 40, 50):

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
 
 from servers import install
 from servers.ports import await_port, free_ports
@@ -38,12 +39,18 @@ class Broker:
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_SSL,MUTUAL:SSL,HUB:SASL_SSL",
+            "listener.security.protocol.map": (
+                "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_SSL,MUTUAL:SSL,HUB:SASL_SSL"
+            ),
             "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
             "listener.name.sasl.plain.sasl.jaas.config": f'{plain_login} user_app="{PASSWORD}";',
-            "listener.name.sasl.scram-sha-512.sasl.jaas.config": f"{SECURITY}.scram.ScramLoginModule required;",
+            "listener.name.sasl.scram-sha-512.sasl.jaas.config": (
+                f"{SECURITY}.scram.ScramLoginModule required;"
+            ),
             "listener.name.hub.sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.hub.plain.sasl.jaas.config": f'{plain_login} user_$ConnectionString="{self.connection_string}";',
+            "listener.name.hub.plain.sasl.jaas.config": (
+                f'{plain_login} user_$ConnectionString="{self.connection_string}";'
+            ),
             "listener.name.mutual.ssl.client.auth": "required",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": folder / "store.pem",
@@ -87,7 +94,7 @@ class Broker:
             "--add-scram",
             user,
         )
-        self.client = {
+        self.client: dict[str, Any] = {
             "bootstrap.servers": self.plain,
             "log_level": 0,
             "reconnect.backoff.max.ms": 500,
