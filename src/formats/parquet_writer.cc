@@ -7,6 +7,7 @@
 #include <arrow/array/util.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
@@ -59,18 +60,43 @@ bool SuitsDictionary(const arrow::Array& leaf) {
   return values.size() * 8 <= rows * (arrow::is_binary_like(leaf.type_id()) ? 6 : 1);
 }
 
-template <typename Number>
-bool HasNan(const arrow::Array& leaf) {
-  const Number* values = leaf.data()->GetValues<Number>(1);
-  return std::any_of(values, values + leaf.length(), [](Number x) { return std::isnan(x); });
+// Parquet's bounds ignore NaN, which Spark orders above every number, so Spark would skip rows by
+// them. Floating columns have none in the file, and are measured here for a table's log.
+struct RealBounds {
+  template <typename Number>
+  void Add(const arrow::Array& leaf) {
+    const Number* values = leaf.data()->GetValues<Number>(1);
+    nulls += leaf.null_count();
+    for (int64_t row = 0; row < leaf.length(); ++row) {
+      if (nulls > 0 && leaf.IsNull(row)) continue;
+      has_nan |= std::isnan(values[row]);
+      min = std::min<double>(min, values[row]);
+      max = std::max<double>(max, values[row]);
+    }
+  }
+
+  ArrayPtr Bound(double value, bool is_float) const {
+    if (has_nan || min > max) return nullptr;
+    return is_float ? Unwrap(arrow::MakeArrayFromScalar(
+                          arrow::FloatScalar(static_cast<float>(value)), 1))
+                    : DoubleConstant(value);
+  }
+
+  double min = INFINITY;
+  double max = -INFINITY;
+  int64_t nulls = 0;
+  bool has_nan = false;
+};
+
+bool IsReal(const parquet::ColumnDescriptor& leaf) {
+  return leaf.physical_type() == parquet::Type::FLOAT ||
+         leaf.physical_type() == parquet::Type::DOUBLE;
 }
 
 class ParquetWriter final : public FileWriter {
  public:
   ParquetWriter(ParquetLayout layout, OutputPtr file)
-      : layout_(std::move(layout)),
-        file_(std::move(file)),
-        has_nan_(layout_.leaves->num_columns()) {}
+      : layout_(std::move(layout)), file_(std::move(file)), reals_(layout_.leaves->num_columns()) {}
 
   void Write(const Chunk& chunk) override {
     std::vector<ArrayPtr> columns = chunk.columns;
@@ -83,8 +109,8 @@ class ParquetWriter final : public FileWriter {
     }
     for (size_t i = 0; i < leaves.size(); ++i) {
       const arrow::Type::type id = leaves[i]->type_id();
-      if (id == arrow::Type::DOUBLE && HasNan<double>(*leaves[i])) has_nan_[i] = true;
-      if (id == arrow::Type::FLOAT && HasNan<float>(*leaves[i])) has_nan_[i] = true;
+      if (id == arrow::Type::DOUBLE) reals_[i].Add<double>(*leaves[i]);
+      if (id == arrow::Type::FLOAT) reals_[i].Add<float>(*leaves[i]);
     }
     if (!writer_) Start(leaves);
     if (buffered_bytes_ >= kRowGroupBytes || buffered_rows_ >= kRowGroupRows) Flush();
@@ -129,9 +155,9 @@ class ParquetWriter final : public FileWriter {
         ->max_row_group_length(int64_t{64} << 20)
         ->write_batch_size(kChunkRows);
     for (int leaf = 0; leaf < sample.size(); ++leaf) {
-      if (SuitsDictionary(*sample[leaf])) {
-        builder.enable_dictionary(layout_.leaves->Column(leaf)->path());
-      }
+      const parquet::ColumnDescriptor& column = *layout_.leaves->Column(leaf);
+      if (SuitsDictionary(*sample[leaf])) builder.enable_dictionary(column.path());
+      if (IsReal(column)) builder.disable_statistics(column.path());
     }
     writer_ = Unwrap(parquet::arrow::FileWriter::Open(*layout_.schema, arrow::default_memory_pool(),
                                                       file_, builder.build()));
@@ -140,9 +166,16 @@ class ParquetWriter final : public FileWriter {
 
   std::optional<ColumnBounds> LeafBounds(int leaf) const {
     const auto metadata = writer_->metadata();
-    ColumnBounds bounds{layout_.leaves->Column(leaf)->path()->ToDotVector()};
-    // Parquet's bounds ignore NaN, which Spark orders above every number.
-    bool bounded = !has_nan_[leaf];
+    const parquet::ColumnDescriptor& column = *layout_.leaves->Column(leaf);
+    ColumnBounds bounds{column.path()->ToDotVector()};
+    if (IsReal(column)) {
+      if (bounds.path.size() > 1) return std::nullopt;
+      const RealBounds& real = reals_[leaf];
+      const bool is_float = column.physical_type() == parquet::Type::FLOAT;
+      return ColumnBounds{bounds.path, real.nulls, real.Bound(real.min, is_float),
+                          real.Bound(real.max, is_float)};
+    }
+    bool bounded = true;
     for (int i = 0; i < metadata->num_row_groups(); ++i) {
       const auto group = metadata->RowGroup(i);
       if (group->num_rows() == 0) continue;
@@ -172,7 +205,7 @@ class ParquetWriter final : public FileWriter {
   const ParquetLayout layout_;
   OutputPtr file_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
-  std::vector<bool> has_nan_;
+  std::vector<RealBounds> reals_;
   int64_t buffered_bytes_ = 0;
   int64_t buffered_rows_ = 0;
 };

@@ -3,6 +3,7 @@ import json
 import os
 import resource
 
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
@@ -62,6 +63,17 @@ def test_compaction_bounds_the_files_and_the_rewriting_and_is_invisible(spark, t
         if not action.get("add", {"dataChange": True})["dataChange"]
     )
     assert 0 < rewritten < 4 * len(rows)
+
+
+def test_no_reader_is_led_to_skip_a_nan(spark, tmp_path):
+    rows = "SELECT * FROM VALUES (1D, 2F), (double('NaN'), NULL), (3D, -4F) AS t(odd, even)"
+    spark.sql(rows).write.save(str(tmp_path), "delta")
+    [file] = tmp_path.glob("*.parquet")
+    assert pq.read_metadata(file).row_group(0).column(0).statistics is None
+    commit = json.loads(next(tmp_path.glob("_delta_log/*.json")).read_text().splitlines()[-1])
+    stats = json.loads(commit["add"]["stats"])
+    assert (stats["minValues"], stats["maxValues"]) == ({"even": -4}, {"even": 2})
+    assert stats["nullCount"] == {"odd": 0, "even": 1}
 
 
 def test_old_log_files_are_cleaned_up_behind_a_checkpoint(spark, tmp_path):
