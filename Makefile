@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 TAILRACE := build/bin/tailrace
 DEMO := build/demo
 
-.PHONY: build demo test lint format bench differential interop asan tsan configure clean
+.PHONY: build demo test lint format bench differential expressions docstrings interop asan tsan configure clean
 
 build: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS) --target tailrace
@@ -36,6 +36,12 @@ bench: build
 
 differential: build
 	PYTHONPATH=bench:tests $(ENV) python tests/differential/against_spark.py $(ARGS)
+
+expressions: build
+	PYTHONPATH=bench:tests $(ENV) python tests/differential/expressions.py $(ARGS)
+
+docstrings: build
+	PYTHONPATH=bench:tests $(ENV) python tests/differential/docstrings.py $(ARGS)
 
 interop: build
 	PYTHONPATH=bench $(ENV) pytest tests/interop $(ARGS)

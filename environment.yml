@@ -38,6 +38,7 @@ dependencies:
   - librdkafka=2.14
   - libcurl=8
   - croaring=4
+  - pugixml=1.15
   - aws-sdk-cpp=1.11
   - azure-identity-cpp=1
   - azure-storage-blobs-cpp=12

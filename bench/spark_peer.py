@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,10 +29,11 @@ CONF = {
 
 
 def with_connectors() -> dict[str, str]:
-    """The conf that adds Kafka, Avro and Delta Lake."""
+    """The conf that adds Kafka, Avro, Protobuf and Delta Lake."""
     jars = install.jars(
         "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.1",
         "org.apache.spark:spark-avro_2.13:4.1.1",
+        "org.apache.spark:spark-protobuf_2.13:4.1.4",
         "io.delta:delta-spark_4.1_2.13:4.4.0",
         # Spark has these, in other versions.
         leave_out=(
@@ -61,7 +63,7 @@ def submit_command(conf: dict[str, str], *arguments: str) -> list[str]:
     return [
         "env",
         f"JAVA_HOME={PREFIX / 'lib' / 'jvm'}",
-        f"PYSPARK_PYTHON={PREFIX / 'bin' / 'python'}",
+        f"PYSPARK_PYTHON={sys.executable}",
         f"SPARK_HOME={PREFIX / 'lib' / 'python3.12' / 'site-packages' / 'pyspark'}",
         "SPARK_LOCAL_IP=127.0.0.1",
         str(PREFIX / "bin" / "spark-submit"),

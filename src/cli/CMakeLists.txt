@@ -1,5 +1,4 @@
 tailrace_folder(cli USES tailrace_connect)
-target_compile_definitions(tailrace_cli PRIVATE TAILRACE_OWN_PYTHON="$ENV{TAILRACE_ENV}/bin/python")
 set_source_files_properties(run.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/launch_job.py)
 
 add_executable(tailrace main.cc)

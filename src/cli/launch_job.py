@@ -1,6 +1,6 @@
 """Runs a PySpark job against the engine that started this process.
 
-The engine embeds this file and runs it as `python -c TEXT OWN_PYTHON JOB ARGS...`, with the
+The engine embeds this file and runs it as `python -c TEXT JOB ARGS...`, with the
 engine's address in SPARK_REMOTE.
 """
 
@@ -39,12 +39,10 @@ def redirect_sessions() -> None:
 
 
 def main() -> None:
-    own_python, job = sys.argv[1:3]
     if importlib.util.find_spec("pyspark") is None:
-        if not own_python or not os.path.exists(own_python):
-            sys.exit(f"{sys.executable} has no PySpark. Install pyspark-client 4.1 or newer in it.")
-        os.execv(own_python, [own_python, "-c", sys.orig_argv[2], "", *sys.argv[2:]])
-    sys.argv = sys.argv[2:]
+        sys.exit(f"{sys.executable} has no PySpark. Install pyspark-client 4.1 or newer in it.")
+    sys.argv = sys.argv[1:]
+    job = sys.argv[0]
     sys.path[0] = os.path.dirname(os.path.abspath(job))
     redirect_sessions()
     try:

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
+#include "python/interpreter.h"
 
 namespace tailrace::cli {
 namespace {
@@ -34,10 +35,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 
 pid_t StartPython(const std::string& job, const std::vector<std::string>& args, int port,
                   const std::string& token, const Signals& signals) {
-  // The engine's own Python is for those who have chosen none, and have no PySpark in theirs.
-  const char* chosen = std::getenv("PYSPARK_PYTHON");
-  std::vector<std::string> command{chosen != nullptr ? chosen : "python3", "-c", kLauncher,
-                                   chosen != nullptr ? "" : TAILRACE_OWN_PYTHON, job};
+  std::vector<std::string> command{python::Interpreter(), "-c", kLauncher, job};
   command.append_range(args);
   // With a token, PySpark insists on TLS unless the host is spelled "localhost".
   std::vector<std::string> environment{fmt::format("SPARK_REMOTE=sc://localhost:{}", port),
@@ -51,7 +49,6 @@ pid_t StartPython(const std::string& job, const std::vector<std::string>& args, 
   }
   std::vector<char*> argv = Pointers(command);
   const std::vector<char*> envp = Pointers(environment);
-  std::string own_python = TAILRACE_OWN_PYTHON;
   const std::string failure = fmt::format("tailrace: cannot run {}\n", command[0]);
 
   const pid_t child = fork();
@@ -61,8 +58,6 @@ pid_t StartPython(const std::string& job, const std::vector<std::string>& args, 
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   signals.Unblock();
   execvpe(argv[0], argv.data(), envp.data());
-  argv[0] = own_python.data();
-  if (chosen == nullptr) execve(argv[0], argv.data(), envp.data());
   std::ignore = write(STDERR_FILENO, failure.data(), failure.size());
   _exit(127);
 }
@@ -73,23 +68,27 @@ int RunJob(const EngineOptions& engine_options, const connect::ServerOptions& gi
            const std::string& job, const std::vector<std::string>& args) {
   if (job.ends_with(".sql") || std::filesystem::is_directory(job)) Refuse("declarative pipelines");
   const Signals signals;
-  Engine engine(engine_options);
+  // The job's functions can import the modules beside it.
+  EngineOptions options = engine_options;
+  options.conf.Set(python::kPathKey, std::filesystem::absolute(job).parent_path().string() + ":" +
+                                         options.conf.Get(python::kPathKey, ""));
+  Engine engine(options);
   connect::ServerOptions server_options = given;
   // The engine is this job's alone, so other users of the machine must not be able to call it.
   if (server_options.token.empty()) server_options.token = NewToken();
   const connect::Server server(engine, server_options);
-  const pid_t python = StartPython(job, args, server.port(), server_options.token, signals);
+  const pid_t child = StartPython(job, args, server.port(), server_options.token, signals);
 
   std::optional<int> exit_code;
   while (!exit_code || (*exit_code == 0 && !engine.ActiveQueries().empty())) {
     const int signal = signals.Wait(exit_code ? 100 : 3'600'000);
     if (signal == SIGINT || signal == SIGTERM) {
       DrainQueries(engine);
-      if (!exit_code && kill(python, SIGTERM) == 0) waitpid(python, nullptr, 0);
+      if (!exit_code && kill(child, SIGTERM) == 0) waitpid(child, nullptr, 0);
       exit_code = 0;
       break;
     }
-    if (int status = 0; !exit_code && waitpid(python, &status, WNOHANG) == python) {
+    if (int status = 0; !exit_code && waitpid(child, &status, WNOHANG) == child) {
       exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
   }

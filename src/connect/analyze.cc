@@ -6,9 +6,35 @@
 #include "connect/data.h"
 #include "connect/remote_session.h"
 #include "connect/translator.h"
+#include "plan/explain_stages.h"
 #include "types/ddl.h"
+#include "types/type_names.h"
 
 namespace tailrace::connect {
+
+namespace {
+
+void AnswerCaching(RemoteSession& remote, const pb::AnalyzePlanRequest& request,
+                   pb::AnalyzePlanResponse& response) {
+  const std::scoped_lock lock(remote.mutex);
+  auto& levels = remote.storage_levels;
+  if (request.has_persist()) {
+    levels.emplace(request.persist().relation().common().plan_id(),
+                   request.persist().storage_level());
+    response.mutable_persist();
+  } else if (request.has_unpersist()) {
+    levels.erase(request.unpersist().relation().common().plan_id());
+    response.mutable_unpersist();
+  } else {
+    pb::StorageLevel& level = *response.mutable_get_storage_level()->mutable_storage_level();
+    level.set_replication(1);
+    if (const auto found = levels.find(request.get_storage_level().relation().common().plan_id());
+        found != levels.end())
+      level = found->second;
+  }
+}
+
+}  // namespace
 
 void AnswerAnalyze(RemoteSession& remote, const pb::AnalyzePlanRequest& request,
                    pb::AnalyzePlanResponse& response) {
@@ -27,7 +53,9 @@ void AnswerAnalyze(RemoteSession& remote, const pb::AnalyzePlanRequest& request,
                      *response.mutable_schema()->mutable_schema());
     case kExplain:
       return response.mutable_explain()->set_explain_string(
-          session.Explain(*relation(request.explain())));
+          plan::ChooseStages(session.Explain(*relation(request.explain())),
+                             request.explain().explain_mode() ==
+                                 pb::AnalyzePlanRequest::Explain::EXPLAIN_MODE_EXTENDED));
     case kTreeString: {
       const int level = request.tree_string().level();
       return response.mutable_tree_string()->set_tree_string(TreeString(
@@ -46,13 +74,17 @@ void AnswerAnalyze(RemoteSession& remote, const pb::AnalyzePlanRequest& request,
                      *response.mutable_ddl_parse()->mutable_parsed());
     // Caching is a hint, and is not taken.
     case kPersist:
-      response.mutable_persist();
-      return;
     case kUnpersist:
-      response.mutable_unpersist();
-      return;
     case kGetStorageLevel:
-      return response.mutable_get_storage_level()->mutable_storage_level()->set_replication(1);
+      return AnswerCaching(remote, request, response);
+    case kJsonToDdl: {
+      std::string ddl;
+      for (const FieldPtr& field : ParseFields(request.json_to_ddl().json_string())) {
+        ddl += (ddl.empty() ? "" : ",") + QuoteIfNeeded(field->name()) + " " +
+               SqlName(*field->type()) + (field->nullable() ? "" : " NOT NULL");
+      }
+      return response.mutable_json_to_ddl()->set_ddl_string(ddl);
+    }
     default:
       RefuseCase(request, "analyze");
   }

@@ -2,15 +2,12 @@
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
-#include <arrow/io/memory.h>
-#include <arrow/ipc/reader.h>
-#include <arrow/ipc/writer.h>
-#include <arrow/record_batch.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "formats/arrow_stream.h"
 #include "types/ddl.h"
 #include "types/text.h"
 
@@ -106,6 +103,8 @@ TypePtr FromProto(const pb::DataType& type) {
       }
       return arrow::struct_(fields);
     }
+    case kVariant:
+      return VariantType();
     case kUnparsed:
       return ParseSchemaOrType(type.unparsed().data_type_string());
     default:
@@ -182,11 +181,14 @@ void ToProto(const arrow::DataType& type, pb::DataType& out) {
     }
     default:
       TAILRACE_CHECK(type.id() == Type::STRUCT);
+      if (IsVariant(type)) return void(out.mutable_variant());
       out.mutable_struct_();
       for (const FieldPtr& field : type.fields()) {
         auto& described = *out.mutable_struct_()->add_fields();
         described.set_name(field->name());
         described.set_nullable(field->nullable());
+        if (field->metadata() && field->metadata()->Contains(kFieldMetadataKey))
+          described.set_metadata(Unwrap(field->metadata()->Get(kFieldMetadataKey)));
         ToProto(*field->type(), *described.mutable_data_type());
       }
   }
@@ -297,40 +299,13 @@ void ToProto(const ArrayPtr& array, int64_t row, Literal& out) {
   }
 }
 
-void ReadArrowStream(const std::string& bytes, ast::LocalData& data) {
-  // A copy, so that the columns are aligned and outlive the request.
-  const std::shared_ptr<arrow::Buffer> buffer = Unwrap(arrow::AllocateBuffer(std::ssize(bytes)));
-  bytes.copy(buffer->mutable_data_as<char>(), bytes.size());
-  auto options = arrow::ipc::IpcReadOptions::Defaults();
-  options.use_threads = false;
-  const auto reader = Unwrap(arrow::ipc::RecordBatchStreamReader::Open(
-      std::make_shared<arrow::io::BufferReader>(buffer), options));
-  Fields fields;
-  for (const FieldPtr& field : reader->schema()->fields()) {
-    fields.push_back(arrow::field(field->name(), FromArrowType(field->type()), field->nullable()));
-  }
-  if (!data.chunks.empty() && !arrow::struct_(fields)->Equals(arrow::struct_(data.fields))) {
+void AppendArrowStream(const std::string& bytes, ast::LocalData& data) {
+  const bool is_first = data.chunks.empty();
+  Fields fields = ReadArrowStream(bytes, data.chunks);
+  if (!is_first && !arrow::struct_(fields)->Equals(arrow::struct_(data.fields))) {
     FailAnalysis("INVALID_LOCAL_RELATION", "The parts of a local relation have different schemas.");
   }
   data.fields = std::move(fields);
-  while (const auto batch = Unwrap(reader->Next())) {
-    Check(batch->ValidateFull());
-    Chunk& chunk = data.chunks.emplace_back(Chunk{.rows = batch->num_rows()});
-    for (int i = 0; i < batch->num_columns(); ++i) {
-      chunk.columns.push_back(Conform(batch->column(i), data.fields[i]->type()));
-    }
-  }
-}
-
-std::string WriteArrowStream(const Fields& fields, const Chunk& rows) {
-  const auto schema = arrow::schema(fields);
-  const auto out = Unwrap(arrow::io::BufferOutputStream::Create());
-  auto options = arrow::ipc::IpcWriteOptions::Defaults();
-  options.use_threads = false;
-  const auto writer = Unwrap(arrow::ipc::MakeStreamWriter(out, schema, options));
-  Check(writer->WriteRecordBatch(*arrow::RecordBatch::Make(schema, rows.rows, rows.columns)));
-  Check(writer->Close());
-  return Unwrap(out->Finish())->ToString();
 }
 
 }  // namespace tailrace::connect

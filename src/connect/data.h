@@ -16,8 +16,6 @@ ast::ExprPtr FromProto(const pb::Expression::Literal& literal, const Settings& s
 void ToProto(const ArrayPtr& array, int64_t row, pb::Expression::Literal& out);
 
 // Appends the rows of an Arrow IPC stream.
-void ReadArrowStream(const std::string& bytes, ast::LocalData& data);
-// A stream of exactly one batch, as the client expects.
-std::string WriteArrowStream(const Fields& fields, const Chunk& rows);
+void AppendArrowStream(const std::string& bytes, ast::LocalData& data);
 
 }  // namespace tailrace::connect

@@ -5,6 +5,8 @@
 #include "connect/data.h"
 #include "connect/streaming_commands.h"
 #include "connect/write_commands.h"
+#include "connectors/memory/spool.h"
+#include "formats/arrow_stream.h"
 #include "session/statements.h"
 #include "sql/parser.h"
 
@@ -86,12 +88,33 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
     }
     case kCreateDataframeView: {
       const pb::CreateDataFrameViewCommand& view = command.create_dataframe_view();
-      if (view.is_global()) Refuse("global temporary views");
-      const ast::Name name = sql::ParseTableName(view.name());
-      if (name.size() != 1) {
-        FailAnalysis("TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS", "A temporary view's name has one part.");
-      }
-      session.CreateView(name[0], translator().Translate(view.input()), view.replace());
+      using enum sql::CreateView::Kind;
+      Execute(session,
+              sql::CreateView{.kind = view.is_global() ? kGlobal : kTemporary,
+                              .name = sql::ParseTableName(view.name()),
+                              .replace = view.replace(),
+                              .query = translator().Translate(view.input())},
+              operation.cancelled());
+      break;
+    }
+    case kRegisterFunction:
+      session.RegisterFunction(ToScalarFunction(command.register_function()));
+      break;
+    case kCheckpointCommand: {
+      Translator own = translator();
+      const BatchResult result = own.Run(own.Translate(command.checkpoint_command().relation()));
+      Spool rows(result.fields, session.engine().resources().budget);
+      for (const Chunk& chunk : result.chunks) rows.Add(chunk);
+      const std::string id = NewUuid();
+      session.Keep(id, rows.AsSource());
+      response.mutable_checkpoint_command_result()->mutable_relation()->set_relation_id(id);
+      break;
+    }
+    case kRemoveCachedRemoteRelationCommand: {
+      session.Keep(command.remove_cached_remote_relation_command().relation().relation_id(),
+                   nullptr);
+      // The client sends this as a call with one answer.
+      operation.Send({});
       break;
     }
     case kMergeIntoTableCommand: {
@@ -112,7 +135,7 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
     }
     case kWriteStreamOperationStart: {
       Translator own = translator();
-      StartQuery(session, own, command.write_stream_operation_start(),
+      StartQuery(remote, own, command.write_stream_operation_start(),
                  *response.mutable_write_stream_operation_start_result());
       break;
     }

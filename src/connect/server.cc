@@ -84,6 +84,8 @@ class Service : public grpc::Service {
             this)));
   }
 
+  Sessions& sessions() { return sessions_; }
+
  private:
   template <typename Request, typename Result>
   void AddUnary(const char* name, void (Service::*handle)(const Request&, Result&)) {
@@ -265,8 +267,13 @@ class Service : public grpc::Service {
       if (!artifacts.empty()) artifacts.back().second += request.chunk().data();
     }
     for (auto& [name, bytes] : artifacts) {
-      if (!name.starts_with("cache/")) Refuse("addArtifact");
-      remote->blobs.Put(name, std::move(bytes));
+      if (name.starts_with("pyfiles/")) {
+        remote->python_files.Add(name.substr(name.find('/') + 1), bytes, remote->session.conf());
+      } else if (name.starts_with("cache/")) {
+        remote->blobs.Put(name, std::move(bytes));
+      } else {
+        Refuse("addArtifact of anything but a Python file");
+      }
       auto& summary = *result.add_artifacts();
       summary.set_name(name);
       summary.set_is_crc_successful(true);
@@ -294,9 +301,8 @@ Server::Server(Engine& engine, const ServerOptions& options)
          "SPARK_CONNECT_AUTHENTICATE_TOKEN.",
          options.host);
   }
-  const std::string address = options.host.contains(':')
-                                  ? fmt::format("[{}]:{}", options.host, options.port)
-                                  : fmt::format("{}:{}", options.host, options.port);
+  const std::string host = options.host.contains(':') ? "[" + options.host + "]" : options.host;
+  const std::string address = fmt::format("{}:{}", host, options.port);
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -307,6 +313,10 @@ Server::Server(Engine& engine, const ServerOptions& options)
     Fail(ErrorKind::kExecution, "CANNOT_LISTEN", "Cannot listen on {}. Is the port in use?",
          address);
   }
+  const bool everywhere = options.host == "0.0.0.0" || options.host == "::";
+  running_->service.sessions().SetAddress(
+      {{"address", fmt::format("{}:{}", everywhere ? "localhost" : host, port_)},
+       {"token", options.token}});
 }
 
 Server::~Server() {

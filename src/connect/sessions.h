@@ -6,6 +6,7 @@
 #include <string>
 
 #include "connect/remote_session.h"
+#include "session/function_sinks.h"
 
 namespace tailrace::connect {
 
@@ -16,7 +17,14 @@ class Sessions {
 
   explicit Sessions(Engine& engine) : engine_(engine) {}
 
+  ~Sessions();
+
+  // Says how a client on this machine reaches the server, once it listens.
+  void SetAddress(Options address);
+
   std::shared_ptr<RemoteSession> Open(const Key& key);
+  // A new session with another's conf and database. It closes when the result is let go.
+  BatchSession OpenCopy(Session& original);
   // Null if it is not open.
   std::shared_ptr<RemoteSession> Find(const Key& key);
   // Stops its operations and queries.
@@ -25,6 +33,7 @@ class Sessions {
  private:
   Engine& engine_;
   std::mutex mutex_;
+  Options address_;
   std::map<Key, std::shared_ptr<RemoteSession>> sessions_;
 };
 

@@ -6,7 +6,11 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 
+#include "connect/sessions.h"
+#include "plan/explain_stages.h"
 #include "plan/resolver.h"
+#include "python/function.h"
+#include "session/function_sinks.h"
 #include "session/writes.h"
 #include "sql/parser.h"
 
@@ -30,17 +34,6 @@ Trigger TriggerOf(const Start& start) {
   return {.interval_micros = interval};
 }
 
-OutputMode ModeOf(const std::string& given) {
-  const std::string name = absl::AsciiStrToLower(given);
-  if (name.empty() || name == "append") return OutputMode::kAppend;
-  if (name == "update") return OutputMode::kUpdate;
-  if (name == "complete") return OutputMode::kComplete;
-  Fail(ErrorKind::kIllegalArgument, "STREAMING_OUTPUT_MODE.INVALID",
-       "Invalid streaming output mode: {}. Accepted output modes are 'Append', 'Complete', "
-       "'Update'.",
-       given);
-}
-
 void SetId(const StreamingQuery& query, pb::StreamingQueryInstanceId& id) {
   id.set_id(query.identity().id);
   id.set_run_id(query.identity().run_id);
@@ -59,19 +52,42 @@ std::optional<int64_t> TimeoutOf(const Command& command) {
 
 }  // namespace
 
-void StartQuery(Session& session, Translator& translator, const Start& start,
+OutputMode ToOutputMode(const std::string& given) {
+  const std::string name = absl::AsciiStrToLower(given);
+  if (name.empty() || name == "append") return OutputMode::kAppend;
+  if (name == "update") return OutputMode::kUpdate;
+  if (name == "complete") return OutputMode::kComplete;
+  Fail(ErrorKind::kIllegalArgument, "STREAMING_OUTPUT_MODE.INVALID",
+       "Invalid streaming output mode: {}. Accepted output modes are 'Append', 'Complete', "
+       "'Update'.",
+       given);
+}
+
+void StartQuery(RemoteSession& remote, Translator& translator, const Start& start,
                 pb::WriteStreamOperationStartResult& result) {
-  if (start.has_foreach_batch()) Refuse("foreachBatch");
-  if (start.has_foreach_writer()) Refuse("foreach");
-  if (start.clustering_column_names_size() > 0) Refuse("clusterBy");
+  Session& session = remote.session;
+  // As in Spark, only tables have clustering; plain files ignore it.
+  if (start.clustering_column_names_size() > 0 &&
+      (start.has_table_name() || absl::EqualsIgnoreCase(start.format(), "delta")))
+    Refuse("clusterBy for tables");
   WriteRequest request{translator.Translate(start.input()),
                        WriteSpec{.format = start.format(),
                                  .path = start.path(),
                                  .partition_by = {start.partitioning_column_names().begin(),
                                                   start.partitioning_column_names().end()},
                                  .options = ToOptions(start.options()),
-                                 .output_mode = ModeOf(start.output_mode())}};
+                                 .output_mode = ToOutputMode(start.output_mode())}};
   if (start.has_table_name()) request.table = sql::ParseTableName(start.table_name());
+  if (start.has_foreach_batch() || start.has_foreach_writer()) {
+    request.spec.format = "foreach";
+    request.open_sink = [&](const Fields& fields, bool sorted) {
+      if (start.has_foreach_writer())
+        return OpenForeachSink(ToSinkFunction(start.foreach_writer(), python::kForeach), fields,
+                               session.conf().settings());
+      return OpenForeachBatchSink(ToSinkFunction(start.foreach_batch(), python::kForeachBatch),
+                                  fields, session, remote.sessions.OpenCopy(session), sorted);
+    };
+  }
   const auto name =
       start.query_name().empty() ? request.spec.options.Get("queryName") : start.query_name();
   const QueryPtr query = StartStream(session, std::move(request), TriggerOf(start), name);
@@ -111,7 +127,8 @@ void AnswerQueryCommand(QueryManager& queries, const pb::StreamingQueryCommand& 
                       std::bind_front(&StreamingQuery::AwaitProcessed, query, query->TakeTicket()));
       return;
     case kExplain:
-      return result.mutable_explain()->set_result("== Physical Plan ==\n" + query->explanation());
+      return result.mutable_explain()->set_result(
+          plan::ChooseStages(query->explanation(), command.explain().extended()));
     case kException:
       result.mutable_exception();
       if (const auto failure = query->failure()) {

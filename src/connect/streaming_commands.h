@@ -5,7 +5,7 @@
 
 namespace tailrace::connect {
 
-void StartQuery(Session& session, Translator& translator,
+void StartQuery(RemoteSession& remote, Translator& translator,
                 const pb::WriteStreamOperationStart& start,
                 pb::WriteStreamOperationStartResult& result);
 void AnswerQueryCommand(QueryManager& queries, const pb::StreamingQueryCommand& command,

@@ -1,10 +1,10 @@
 #include "connect/translator.h"
 
-#include <absl/strings/ascii.h>
 #include <arrow/type.h>
 
 #include "connect/data.h"
 #include "formats/table_text.h"
+#include "plan/reshape.h"
 #include "session/statements.h"
 #include "sql/parser.h"
 #include "types/ddl.h"
@@ -16,17 +16,12 @@ using ast::MakeExpr;
 using ast::MakeRelation;
 using ast::RelationPtr;
 
-ast::ExprPtr Long(int64_t value) {
-  return MakeExpr(ast::Literal{IntegerConstant(value, arrow::int64())});
-}
-
-std::vector<std::string> Strings(const google::protobuf::RepeatedPtrField<std::string>& list) {
-  return {list.begin(), list.end()};
-}
-
-Fields ParseFields(std::string_view text) {
-  const TypePtr type = ParseSchemaOrType(text);
-  return type->id() == arrow::Type::STRUCT ? type->fields() : Fields{arrow::field("value", type)};
+ast::JoinType ToJoinType(pb::Join::JoinType type) {
+  using enum ast::JoinType;
+  // In the order of the message's enum.
+  constexpr std::array kTypes = {kInner, kInner, kFull, kLeft, kRight, kAnti, kSemi, kInner};
+  if (!pb::Join::JoinType_IsValid(type)) Refuse("this type of join");
+  return kTypes.at(type);
 }
 
 int Positive(int partitions) {
@@ -36,12 +31,14 @@ int Positive(int partitions) {
   return partitions;
 }
 
-template <typename Message>
-std::optional<int64_t> PlanIdOf(const Message& message) {
-  return message.has_plan_id() ? std::optional(message.plan_id()) : std::nullopt;
-}
-
 }  // namespace
+
+Fields ParseFields(std::string_view text) {
+  const TypePtr type = ParseSchemaOrType(text);
+  return type->id() == arrow::Type::STRUCT && !IsVariant(*type)
+             ? type->fields()
+             : Fields{arrow::field("value", type)};
+}
 
 Options ToOptions(const google::protobuf::Map<std::string, std::string>& options) {
   Options result;
@@ -99,15 +96,19 @@ RelationPtr Translator::TranslateBody(const pb::Relation& relation) {
     case kFilter:
       return MakeRelation(
           ast::Filter{input(relation.filter()), Translate(relation.filter().condition())});
-    case kAggregate: {
-      const pb::Aggregate& aggregate = relation.aggregate();
-      if (aggregate.group_type() != pb::Aggregate::GROUP_TYPE_GROUPBY) {
-        Refuse("rollup, cube, grouping sets and pivot");
-      }
-      return MakeRelation(ast::Select{.input = input(aggregate),
-                                      .items = Translate(aggregate.aggregate_expressions()),
-                                      .group_by = Translate(aggregate.grouping_expressions()),
-                                      .output_keys = true});
+    case kAggregate:
+      return Aggregate(relation.aggregate());
+    case kCachedRemoteRelation:
+      return MakeRelation(
+          ast::Opened{session_.Kept(relation.cached_remote_relation().relation_id())});
+    case kLateralJoin: {
+      const pb::LateralJoin& join = relation.lateral_join();
+      return MakeRelation(ast::Join{
+          .left = Translate(join.left()),
+          .right = Translate(join.right()),
+          .type = ToJoinType(join.join_type()),
+          .condition = join.has_join_condition() ? Translate(join.join_condition()) : nullptr,
+          .lateral = true});
     }
     case kSort:
       return MakeRelation(ast::Sort{input(relation.sort()), Translate(relation.sort().order())});
@@ -169,15 +170,11 @@ RelationPtr Translator::TranslateBody(const pb::Relation& relation) {
       return MakeRelation(
           ast::Observe{input(observe), observe.name(), Translate(observe.metrics())});
     }
-    case kWithRelations: {
-      ast::With with{.body = Translate(relation.with_relations().root())};
-      for (const pb::Relation& reference : relation.with_relations().references()) {
-        if (!reference.has_subquery_alias()) Refuse("subqueries inside expressions");
-        with.definitions.emplace_back(reference.subquery_alias().alias(), Translate(reference));
-      }
-      return MakeRelation(std::move(with));
-    }
+    case kWithRelations:
+      return WithRelations(relation.with_relations());
     default:
+      if (RelationPtr reshaped = Reshaping(relation)) return reshaped;
+      if (RelationPtr applied = PythonRelation(relation)) return applied;
       RefuseCase(relation, "rel_type");
   }
 }
@@ -203,8 +200,8 @@ RelationPtr Translator::Local(const pb::Relation& relation) const {
   const pb::LocalRelation& local = relation.local_relation();
   const pb::ChunkedCachedLocalRelation& cached = relation.chunked_cached_local_relation();
   ast::LocalData data;
-  if (local.has_data()) ReadArrowStream(local.data(), data);
-  for (const std::string& hash : cached.datahashes()) ReadArrowStream(*blob(hash), data);
+  if (local.has_data()) AppendArrowStream(local.data(), data);
+  for (const std::string& hash : cached.datahashes()) AppendArrowStream(*blob(hash), data);
   const std::string schema = cached.has_schemahash() ? *blob(cached.schemahash()) : local.schema();
   if (!schema.empty()) data.schema = ParseFields(schema);
   if (data.chunks.empty() && data.schema) data.fields = *data.schema;
@@ -212,31 +209,69 @@ RelationPtr Translator::Local(const pb::Relation& relation) const {
 }
 
 RelationPtr Translator::Join(const pb::Join& join) {
-  using enum ast::JoinType;
-  // In the order of the message's enum.
-  constexpr std::array kTypes = {kInner, kInner, kFull, kLeft, kRight, kAnti, kSemi, kInner};
-  if (!pb::Join::JoinType_IsValid(join.join_type())) Refuse("this type of join");
   return MakeRelation(
-      ast::Join{Translate(join.left()), Translate(join.right()), kTypes.at(join.join_type()),
+      ast::Join{Translate(join.left()), Translate(join.right()), ToJoinType(join.join_type()),
                 join.has_join_condition() ? Translate(join.join_condition()) : nullptr,
                 Strings(join.using_columns())});
 }
 
 RelationPtr Translator::SetOperation(const pb::SetOperation& operation) {
-  if (operation.set_op_type() != pb::SetOperation::SET_OP_TYPE_UNION)
-    Refuse("INTERSECT and EXCEPT");
+  if (operation.set_op_type() != pb::SetOperation::SET_OP_TYPE_UNION) {
+    return plan::CompareSets(Translate(operation.left_input()), Translate(operation.right_input()),
+                             operation.set_op_type() == pb::SetOperation::SET_OP_TYPE_INTERSECT,
+                             operation.is_all());
+  }
   const RelationPtr all =
       MakeRelation(ast::Union{Translate(operation.left_input()), Translate(operation.right_input()),
                               operation.by_name(), operation.allow_missing_columns()});
   return operation.is_all() ? all : MakeRelation(ast::Deduplicate{all});
 }
 
+RelationPtr Translator::Aggregate(const pb::Aggregate& aggregate) {
+  ast::Select select{.input = Translate(aggregate.input()),
+                     .items = Translate(aggregate.aggregate_expressions()),
+                     .group_by = Translate(aggregate.grouping_expressions()),
+                     .output_keys = true};
+  if (aggregate.has_pivot()) {
+    plan::PivotSpec pivot{select.group_by, Translate(aggregate.pivot().col()), {}, select.items};
+    for (const auto& value : aggregate.pivot().values())
+      pivot.values.push_back(FromProto(value, settings_));
+    return plan::Pivot(select.input, std::move(pivot));
+  }
+  std::vector<ast::Exprs> keys;
+  for (const ast::ExprPtr& key : *select.group_by) keys.push_back({key});
+  if (aggregate.group_type() == pb::Aggregate::GROUP_TYPE_ROLLUP)
+    select.grouping_sets = plan::RollupSets(keys);
+  if (aggregate.group_type() == pb::Aggregate::GROUP_TYPE_CUBE)
+    select.grouping_sets = plan::CubeSets(keys);
+  for (const auto& set : aggregate.grouping_sets())
+    select.grouping_sets.push_back(Translate(set.grouping_set()));
+  return MakeRelation(std::move(select));
+}
+
+// SQL refers to these by their aliases, and subqueries by their plan ids.
+RelationPtr Translator::WithRelations(const pb::WithRelations& given) {
+  ast::With with;
+  for (const pb::Relation& reference : given.references()) {
+    referenced_[reference.common().plan_id()] = &reference;
+    if (given.root().has_sql())
+      with.definitions.emplace_back(reference.subquery_alias().alias(), Translate(reference));
+  }
+  with.body = Translate(given.root());
+  return MakeRelation(std::move(with));
+}
+
+BatchResult Translator::Run(const RelationPtr& relation) {
+  BatchResult result = session_.Run(*relation, cancelled_);
+  observations.append_range(result.observations);
+  return result;
+}
+
 RelationPtr Translator::Show(const pb::ShowString& show) {
   const TableTextOptions options{std::max(show.num_rows(), 0), std::max(show.truncate(), 0),
                                  show.vertical()};
-  const BatchResult result = session_.Run(
-      *MakeRelation(ast::Limit{Translate(show.input()), Long(options.max_rows + 1)}), cancelled_);
-  observations.append_range(result.observations);
+  const BatchResult result =
+      Run(MakeRelation(ast::Limit{Translate(show.input()), Long(options.max_rows + 1)}));
   return ResultTable(
       {arrow::field("show_string", arrow::utf8(), false)},
       {{StringConstant(TableText(result.fields, result.Whole(), options, settings_))}});
@@ -247,85 +282,6 @@ sql::Statement Translator::Parse(const pb::SQL& query) {
   for (const auto& [name, value] : query.named_arguments())
     parameters.named[name] = Translate(value);
   return sql::ParseStatement(query.query(), settings_, parameters);
-}
-
-ast::Exprs Translator::Translate(const google::protobuf::RepeatedPtrField<pb::Expression>& exprs) {
-  ast::Exprs translated;
-  for (const pb::Expression& expr : exprs) translated.push_back(Translate(expr));
-  return translated;
-}
-
-std::vector<ast::SortKey> Translator::Translate(
-    const google::protobuf::RepeatedPtrField<pb::Expression::SortOrder>& orders) {
-  using Order = pb::Expression::SortOrder;
-  std::vector<ast::SortKey> keys;
-  for (const Order& order : orders) {
-    keys.push_back({Translate(order.child()), order.direction() == Order::SORT_DIRECTION_DESCENDING,
-                    order.null_ordering() != Order::SORT_NULLS_LAST});
-  }
-  return keys;
-}
-
-ast::ExprPtr Translator::Translate(const pb::Expression& expr) {
-  using enum pb::Expression::ExprTypeCase;
-  switch (expr.expr_type_case()) {
-    case kLiteral:
-      return FromProto(expr.literal(), settings_);
-    case kAlias:
-      return MakeExpr(Alias(expr.alias()));
-    case kExpressionString:
-      return sql::ParseExpression(expr.expression_string().expression(), settings_);
-    case kUnresolvedAttribute: {
-      const auto& attribute = expr.unresolved_attribute();
-      return MakeExpr(
-          ast::Column{sql::ParseColumnName(attribute.unparsed_identifier()), PlanIdOf(attribute)});
-    }
-    case kUnresolvedStar: {
-      ast::Star star{.plan_id = PlanIdOf(expr.unresolved_star())};
-      if (expr.unresolved_star().has_unparsed_target()) {
-        star.qualifier = sql::ParseColumnName(expr.unresolved_star().unparsed_target());
-        star.qualifier.pop_back();
-      }
-      return MakeExpr(std::move(star));
-    }
-    case kUnresolvedFunction: {
-      const auto& call = expr.unresolved_function();
-      return Function(call.function_name(), Translate(call.arguments()), call.is_distinct());
-    }
-    case kCallFunction:
-      return Function(expr.call_function().function_name(),
-                      Translate(expr.call_function().arguments()), false);
-    case kCast: {
-      const pb::Expression::Cast& cast = expr.cast();
-      return MakeExpr(
-          ast::Cast{Translate(cast.expr()),
-                    cast.has_type() ? FromProto(cast.type()) : ParseSchemaOrType(cast.type_str()),
-                    cast.eval_mode() == pb::Expression::Cast::EVAL_MODE_TRY});
-    }
-    case kUnresolvedExtractValue: {
-      const auto& extract = expr.unresolved_extract_value();
-      return MakeExpr(ast::Extract{Translate(extract.child()), Translate(extract.extraction())});
-    }
-    case kWindow: {
-      const pb::Expression::Window& window = expr.window();
-      if (window.has_frame_spec()) Refuse("window frames");
-      return MakeExpr(ast::Over{Translate(window.window_function()),
-                                Translate(window.partition_spec()),
-                                Translate(window.order_spec())});
-    }
-    default:
-      RefuseCase(expr, "expr_type");
-  }
-}
-
-ast::ExprPtr Translator::Function(const std::string& name, ast::Exprs args, bool distinct) const {
-  if (name == "!=") return Function("not", {Function("=", std::move(args), false)}, false);
-  return MakeExpr(
-      ast::Call{name == "==" ? "=" : absl::AsciiStrToLower(name), std::move(args), distinct});
-}
-
-ast::Alias Translator::Alias(const pb::Expression::Alias& alias) {
-  return {Translate(alias.expr()), Strings(alias.name())};
 }
 
 }  // namespace tailrace::connect

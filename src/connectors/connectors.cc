@@ -35,6 +35,8 @@ void RequirePath(bool given, std::string_view format) {
 
 void CheckStored(const WriteSpec& spec) {
   RequirePath(!spec.path.empty(), spec.format);
+  if (spec.format != "json")
+    RefuseVariants(*arrow::struct_(spec.fields), "stored tables. Store to_json of them");
   spec.options.RefuseAny("writers", {"replaceWhere"});
   if (!absl::EqualsIgnoreCase(spec.options.Get("partitionOverwriteMode", "static"), "static")) {
     spec.options.RefuseAny("writers", {"partitionOverwriteMode"});
@@ -57,7 +59,7 @@ void CheckStored(const WriteSpec& spec) {
 
 bool IsStoredFormat(std::string_view format) {
   return format == "csv" || format == "delta" || format == "json" || format == "orc" ||
-         format == "parquet" || format == "text";
+         format == "parquet" || format == "text" || format == "xml";
 }
 
 void FinishBackgroundWork() { AwaitMaintenance(nullptr); }

@@ -26,6 +26,15 @@ struct Node {
   bool harmless = true;
 };
 
+// The operand that Spark evaluates first, and whose null spares the others; or -1.
+int FirstOperand(const Expr& call) {
+  constexpr std::string_view kLeftFirst[] = {
+      "+", "-", "*", "=", "==", "!=", "<>", "<", "<=", ">", ">=", "in"};
+  constexpr std::string_view kRightFirst[] = {"/", "%", "div", "mod", "pmod"};
+  if (std::ranges::contains(kRightFirst, call.name)) return 1;
+  return std::ranges::contains(kLeftFirst, call.name) ? 0 : -1;
+}
+
 class Compiler {
  public:
   Compiler(const std::vector<ColumnId>& layout, std::vector<Node>& nodes) : nodes_(nodes) {
@@ -135,10 +144,23 @@ class Frame {
     for (const int arg : node.args) {
       const bool guarded = kernel.guard != Guard::kNone && !args.empty() && !nodes_[arg].harmless;
       args.push_back(guarded ? WhereUndecided(*args[0], kernel.guard == Guard::kOr, arg)
-                             : Get(arg));
+                             : Operand(node, arg));
       constant &= args.back()->length() == 1;
     }
     return kernel.run({args, constant ? 1 : rows_, batch_});
+  }
+
+  // Leaving rows out costs time, so it is done only once some row has failed.
+  ArrayPtr Operand(const Node& call, int arg) try { return Get(arg); } catch (const Error&) {
+    const int first = FirstOperand(*call.expr);
+    if (first < 0 || call.args[first] == arg) throw;
+    const ArrayPtr deciding = Get(call.args[first]);
+    if (deciding->null_count() == 0) throw;
+    RowList rows = AllRows();
+    std::erase_if(rows, [&](int row) { return deciding->length() == 1 || deciding->IsNull(row); });
+    Merger merger(nodes_[arg].expr->type, rows_);
+    if (!rows.empty()) merger.Add(GetFor(arg, rows), rows);
+    return merger.Finish();
   }
 
   // Removes from `rows`, and returns, those where a condition has the value `wanted`.

@@ -59,6 +59,10 @@ ExprPtr Transform(const ExprPtr& root, const Replace& before, const Replace& aft
 
 bool IsDeterministic(const Expr& expr) { return !AnyNode(expr, Varies); }
 
+bool NeedsOrder(const Expr& expr) {
+  return AnyNode(expr, [](const Expr& node) { return node.kernel && node.kernel->in_order; });
+}
+
 ArrayPtr ConstantValue(const ExprPtr& expr) {
   if (expr->kind == Expr::Kind::kLiteral) return expr->value;
   if (AnyNode(*expr,
@@ -108,7 +112,7 @@ bool SameNode(const Expr& a, const Expr& b) {
   // Two calls of rand() differ, but copies of one call share its kernel.
   return a.kernel == b.kernel ||
          (a.kernel->varies != Kernel::Varies::kByRow && a.kernel->mode == b.kernel->mode &&
-          a.kernel->zone == b.kernel->zone);
+          a.kernel->zone == b.kernel->zone && a.kernel->identity == b.kernel->identity);
 }
 
 bool SameExpr(const Expr& a, const Expr& b) {

@@ -55,6 +55,9 @@ ExprPtr MakeExtract(ExprPtr value, ExprPtr key, const Settings& settings);
 // becomes "named_struct". Fails with UNRESOLVED_ROUTINE if there is no such function.
 ExprPtr MakeCall(std::string_view name, std::vector<ExprPtr> args, const Settings& settings);
 
+// A call of a kernel that is not in the registry.
+ExprPtr MakeKernelCall(std::string name, std::vector<ExprPtr> args, Kernel kernel);
+
 // Spark's name for a result column: "(age + 1)", "CASE WHEN a THEN b END", "upper(name)". `name` is
 // spelled as in MakeCall, and `args` are the names of the arguments as the user gave them.
 std::string CallDisplayName(std::string_view name, const std::vector<std::string>& args);
@@ -62,6 +65,8 @@ std::string LiteralDisplayName(const arrow::Array& value, const Settings& settin
 
 // The same value for the same row, in any batch: false for rand(), uuid(), current_timestamp().
 bool IsDeterministic(const Expr& expr);
+// Whether a row's value depends on the rows before it, as with a seeded rand().
+bool NeedsOrder(const Expr& expr);
 // The one-row value of a deterministic expression that reads no column, or null for any other.
 // Throws if evaluating it fails.
 ArrayPtr ConstantValue(const ExprPtr& expr);

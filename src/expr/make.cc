@@ -8,6 +8,7 @@
 
 #include "expr/expr.h"
 #include "expr/function_names.h"
+#include "expr/lambdas.h"
 #include "expr/shorthands.h"
 #include "functions/cast.h"
 #include "functions/registry.h"
@@ -39,12 +40,7 @@ class CallBinder : public Binder {
   ExprPtr Finish(std::string_view function, Kernel kernel) {
     kernel.mode = mode;
     kernel.zone = zone;
-    return std::make_shared<Expr>(Expr{.kind = Expr::Kind::kCall,
-                                       .type = kernel.type,
-                                       .nullable = kernel.nullable,
-                                       .name = std::string(function),
-                                       .args = std::move(args_),
-                                       .kernel = std::make_shared<Kernel>(std::move(kernel))});
+    return MakeKernelCall(std::string(function), std::move(args_), std::move(kernel));
   }
 
  private:
@@ -105,6 +101,15 @@ ExprPtr MakeLiteral(ArrayPtr value) {
                                      .value = std::move(value)});
 }
 
+ExprPtr MakeKernelCall(std::string name, std::vector<ExprPtr> args, Kernel kernel) {
+  return std::make_shared<Expr>(Expr{.kind = Expr::Kind::kCall,
+                                     .type = kernel.type,
+                                     .nullable = kernel.nullable,
+                                     .name = std::move(name),
+                                     .args = std::move(args),
+                                     .kernel = std::make_shared<Kernel>(std::move(kernel))});
+}
+
 ExprPtr MakeCast(ExprPtr value, const TypePtr& type, const Settings& settings, bool is_try) {
   const ErrorMode strict = settings.ansi ? ErrorMode::kAnsi : ErrorMode::kLegacy;
   return CastInMode(std::move(value), type, settings, is_try ? ErrorMode::kTry : strict);
@@ -122,7 +127,7 @@ ExprPtr MakeStoreCast(ExprPtr value, const arrow::Field& column, const Settings&
 
 ExprPtr MakeExtract(ExprPtr value, ExprPtr key, const Settings& settings) {
   const TypePtr type = value->type;
-  if (!arrow::is_nested(type->id())) {
+  if (!arrow::is_nested(type->id()) || IsVariant(*type)) {
     FailAnalysis("INVALID_EXTRACT_BASE_FIELD_TYPE",
                  "Can't extract a value from \"{}\". Need a complex type [STRUCT, ARRAY, MAP] but "
                  "got \"{}\".",
@@ -155,6 +160,7 @@ ExprPtr MakeCall(std::string_view name, std::vector<ExprPtr> args, const Setting
 std::vector<std::string_view> ScalarFunctionNames() {
   std::vector<std::string_view> names = RegisteredFunctionNames();
   for (const Shorthand& shorthand : Shorthands()) names.push_back(shorthand.name);
+  names.append_range(LambdaFunctionNames());
   std::erase_if(names, [](std::string_view name) {
     return !absl::ascii_isalpha(name[0]) || name.starts_with("get_field") || name == "get_item";
   });

@@ -53,13 +53,15 @@ void CsvColumn::Reserve(int64_t rows) {
 }
 
 bool CsvColumn::Append(std::string_view cell) {
-  if (id_ == arrow::Type::STRING && !cell.empty() && cell != options_.null_value) {
+  if (id_ == arrow::Type::STRING && cell.data() != nullptr && cell != options_.null_value) {
     AppendString(cell);
     return true;
   }
-  cell = absl::StripAsciiWhitespace(cell);
+  if (options_.lenient || !(IsIntegral(*type_) || id_ == arrow::Type::BOOL))
+    cell = absl::StripAsciiWhitespace(cell);
   const bool is_null = id_ == arrow::Type::STRING || cell.empty() || cell == options_.null_value;
-  if (is_null || !AppendParsed(cell)) {
+  if (is_null || (!options_.lenient && IsIntegral(*type_) && cell.contains('.')) ||
+      !AppendParsed(cell)) {
     AppendNull();
     return is_null;
   }

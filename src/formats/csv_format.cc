@@ -9,6 +9,7 @@
 #include "formats/csv_column.h"
 #include "formats/csv_layout.h"
 #include "formats/csv_tokenizer.h"
+#include "formats/csv_type_guess.h"
 #include "formats/file_format.h"
 #include "formats/text_input.h"
 
@@ -146,44 +147,6 @@ class CsvRows {
   size_t bytes_ = 0;
 };
 
-// The narrowest type that holds every cell of a column.
-class TypeGuess {
- public:
-  explicit TypeGuess(const CsvOptions& options) {
-    for (const TypePtr& type : {arrow::int32(), arrow::int64(), arrow::float64(), arrow::date32(),
-                                TimestampType(), arrow::boolean()}) {
-      candidates_.push_back({type, std::make_unique<CsvColumn>(type, options)});
-    }
-  }
-
-  void Add(std::string_view cell) {
-    std::erase_if(candidates_, [&](const Candidate& candidate) {
-      if (rows_ % kChunkRows == 0) {
-        if (rows_ > 0) candidate.column->Finish();
-        candidate.column->Reserve(kChunkRows);
-      }
-      // Reading is more lenient than this: "1.0" fits an int column, and a time a date column.
-      return (IsIntegral(*candidate.type) && cell.contains('.')) ||
-             (candidate.type->id() == arrow::Type::DATE32 && cell.contains(':')) ||
-             !candidate.column->Append(cell);
-    });
-    ++rows_;
-  }
-
-  TypePtr type() const {
-    const bool known = !candidates_.empty() && candidates_[0].column->has_values();
-    return known ? candidates_[0].type : arrow::utf8();
-  }
-
- private:
-  struct Candidate {
-    TypePtr type;
-    std::unique_ptr<CsvColumn> column;
-  };
-  std::vector<Candidate> candidates_;
-  int64_t rows_ = 0;
-};
-
 class Csv final : public FileFormat {
  public:
   Csv(const Options& options, const Settings& settings)
@@ -202,7 +165,7 @@ class Csv final : public FileFormat {
       if (std::ranges::all_of(names, IsUtf8)) continue;
       FailAnalysis("UNABLE_TO_INFER_SCHEMA", "In {}, {}.", files[i].file.path, kNotUtf8);
     }
-    std::vector<TypeGuess> guesses;
+    std::vector<CsvTypeGuess> guesses;
     while (guesses.size() < names.size()) guesses.emplace_back(options_);
     for (const FileSlice& file : infer_types_ ? files : files.first(0)) {
       TextInput input(file, text_);

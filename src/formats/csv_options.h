@@ -22,6 +22,8 @@ struct CsvOptions {
   bool multi_line;
   bool trim_leading;
   bool trim_trailing;
+  // Takes " 6 " and "6.0" for an integer, as people save them in files.
+  bool lenient = true;
   std::string null_value;
   std::optional<std::string> empty_value;
   absl::TimeZone zone;

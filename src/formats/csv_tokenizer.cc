@@ -71,8 +71,9 @@ const char* CsvTokenizer::ReadRecord(char escape) {
     } else {
       const char* start = at;
       at = SkipPlain(at);
-      const std::string_view cell(start, at);
-      cells_.push_back(options_.trim_trailing ? absl::StripTrailingAsciiWhitespace(cell) : cell);
+      std::string_view cell(start, at);
+      if (options_.trim_trailing) cell = absl::StripTrailingAsciiWhitespace(cell);
+      cells_.push_back(cell.empty() ? std::string_view() : cell);
     }
     if (at == end_ || IsLineEnd(*at)) return at;
   }

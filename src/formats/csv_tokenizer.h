@@ -23,7 +23,7 @@ class CsvTokenizer {
   // The bytes of an unfinished record at the block's end.
   size_t left() const { return end_ - at_; }
 
-  // These last until the next call of Next.
+  // These last until the next call of Next. An empty cell without quotes has null data.
   const std::vector<std::string_view>& cells() const { return cells_; }
   std::string_view record() const { return record_; }
   bool has_open_quote() const { return open_quote_; }

@@ -56,6 +56,7 @@ FileFormatPtr JsonFormat(const Options& options, const Settings& settings);
 FileFormatPtr OrcFormat(const Options& options, const Settings& settings);
 FileFormatPtr ParquetFormat(const Options& options, const Settings& settings);
 FileFormatPtr TextFormat(const Options& options, const Settings& settings);
+FileFormatPtr XmlFormat(const Options& options, const Settings& settings);
 
 // The position of the field with exactly this name, else with this name in another case, else -1.
 int FindField(const Fields& fields, std::string_view name);

@@ -57,6 +57,7 @@ FileEncoding OrcEncoding(const Fields& fields, const Options& options, const Set
 FileEncoding ParquetEncoding(const Fields& fields, const Options& options,
                              const Settings& settings);
 FileEncoding TextEncoding(const Fields& fields, const Options& options, const Settings& settings);
+FileEncoding XmlEncoding(const Fields& fields, const Options& options, const Settings& settings);
 
 // The memory that a chunk's rows take.
 int64_t ChunkBytes(const Chunk& chunk);

@@ -126,6 +126,7 @@ class JsonDecoder::Impl {
         timestamp_(PatternOption(options, "timestampFormat")),
         timestamp_ntz_(PatternOption(options, "timestampNTZFormat")) {
     options.RefuseAny("JSON input", {"singleVariantColumn"});
+    RefuseVariants(*type, "a JSON schema. Read the text, and use parse_json");
     if (options.Get("locale", "en-US") != "en-US") options.RefuseAny("JSON input", {"locale"});
     const std::string name =
         options.Get("columnNameOfCorruptRecord",

@@ -18,7 +18,7 @@ class JsonEncoder::Impl {
             "ignoreNullFields",
             settings.conf.GetBool("spark.sql.jsonGenerator.ignoreNullFields", true))),
         date_(options.Get("dateFormat", "yyyy-MM-dd")),
-        timestamp_(options.Get("timestampFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX")),
+        timestamp_(options.Get("timestampFormat", "yyyy-MM-dd'T'HH:mm:ss.SSSXXXXX")),
         timestamp_ntz_(options.Get("timestampNTZFormat", "yyyy-MM-dd'T'HH:mm:ss.SSS")) {
     for (const std::string_view key : {"pretty", "writeNonAsciiCharacterAsCodePoint"}) {
       if (options.GetBool(key, false)) options.RefuseAny("JSON output", {key});
@@ -35,6 +35,8 @@ class JsonEncoder::Impl {
       if (out.back() == 'N' || out.back() == 'y') out.insert(start, 1, '"').push_back('"');
     } else if (id == STRING) {
       AppendJsonString(StringAt(array, row), out);
+    } else if (IsVariant(*array.type())) {
+      AppendText(array, row, zone_, TextStyle::kCast, out);
     } else if (id == STRUCT) {
       AppendStruct(static_cast<const arrow::StructArray&>(array), row, out);
     } else if (id == LIST || id == MAP) {

@@ -115,6 +115,14 @@ bool JsonSchemaInference::Add(std::string_view record) {
   return valid;
 }
 
+TypePtr JsonSchemaInference::TypeOf(const std::string& json) const {
+  simdjson::dom::element value;
+  Shape shape;
+  if (!state_->parser.parse(json).get(value)) shape.Add(value);
+  const TypePtr type = state_->TypeOf(shape);
+  return type ? type : (value.is_array() ? ArrayType(arrow::struct_({})) : arrow::struct_({}));
+}
+
 Fields JsonSchemaInference::fields() const { return state_->FieldsOf(state_->root); }
 
 }  // namespace tailrace

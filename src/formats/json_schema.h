@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "base/options.h"
@@ -16,6 +17,9 @@ class JsonSchemaInference {
 
   // Returns false if the record is malformed. 64 bytes past it must be readable.
   bool Add(std::string_view record);
+  // The type of one value of any kind, in standard JSON.
+  TypePtr TypeOf(const std::string& json) const;
+
   // Sorted by name.
   Fields fields() const;
 

@@ -14,24 +14,11 @@
 namespace tailrace {
 namespace {
 
-constexpr std::string_view kSpecial = "\"\\\b\f\n\r\t";
-constexpr std::string_view kEscapeLetters = "\"\\bfnrt";
-
 // The UTF-16 unit of the \uXXXX that starts `text`, or -1.
 int32_t EscapedUnit(std::string_view text) {
   uint16_t unit = 0;
   if (text.size() < 6 || !text.starts_with("\\u")) return -1;
   return std::from_chars(&text[2], text.data() + 6, unit, 16).ptr == text.data() + 6 ? unit : -1;
-}
-
-void AppendEscaped(char c, std::string& out) {
-  if (static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\') {
-    out += c;
-  } else if (const size_t found = kSpecial.find(c); found != std::string_view::npos) {
-    out += {'\\', kEscapeLetters[found]};
-  } else {
-    out += fmt::format("\\u{:04X}", static_cast<int>(c));
-  }
 }
 
 class Normalizer {
@@ -103,7 +90,7 @@ class Normalizer {
       } else if (in_.rest().starts_with("\\u")) {
         if (!UnicodeEscape()) return false;
       } else if (!in_.Accept('\\')) {
-        AppendEscaped(in_.Take(1)[0], out_);
+        AppendJsonEscaped(in_.Take(1)[0], out_);
       } else if (!Escape()) {
         return false;
       }
@@ -124,7 +111,7 @@ class Normalizer {
     if (code >> 11 == 0x1b) code = '?';
     uint8_t bytes[4];
     for (const uint8_t byte : std::span(bytes, utf8proc_encode_char(code, bytes))) {
-      AppendEscaped(static_cast<char>(byte), out_);
+      AppendJsonEscaped(static_cast<char>(byte), out_);
     }
     return true;
   }
@@ -132,7 +119,7 @@ class Normalizer {
   bool Escape() {
     if (in_.done()) return false;
     const char c = in_.rest()[0];
-    if (kEscapeLetters.contains(c)) {
+    if (kJsonEscapeLetters.contains(c)) {
       out_.append("\\").append(in_.Take(1));
     } else if (c == '/' || (c == '\'' && dialect_.single_quotes)) {
       out_ += in_.Take(1);
@@ -209,10 +196,27 @@ bool NormalizeJson(std::string_view text, const JsonDialect& dialect, bool respe
   return Normalizer(text, dialect, respell_numbers, out).Value(0);
 }
 
-void AppendJsonString(std::string_view text, std::string& out) {
-  out += '"';
-  for (const char c : text) AppendEscaped(c, out);
-  out += '"';
+void ForEachJsonMember(std::string_view json, const JsonMemberVisitor& visit) {
+  std::string key;
+  size_t start = 1;
+  int depth = 0;
+  for (size_t at = 1; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '"') {
+      while (json[++at] != '"') at += json[at] == '\\' ? 1 : 0;
+    } else if (c == '{' || c == '[') {
+      ++depth;
+    } else if (depth > 0) {
+      depth -= c == '}' || c == ']' ? 1 : 0;
+    } else if (c == ':') {
+      key.clear();
+      AppendUnescaped(json.substr(start + 1, at - start - 2), key);
+      start = at + 1;
+    } else if (c == ',' || at + 1 == json.size()) {
+      if (at > start) visit(key, json.substr(start, at - start));
+      start = at + 1;
+    }
+  }
 }
 
 void AppendWithSurrogates(std::string_view json, std::string& out) {
@@ -232,7 +236,7 @@ void AppendUnescaped(std::string_view text, std::string& out) {
     if (in.rest().starts_with("\\u")) {
       out += static_cast<char>(EscapedUnit(in.Take(6)));
     } else if (!in.done()) {
-      out += kSpecial[kEscapeLetters.find(in.Take(2)[1])];
+      out += kJsonSpecial[kJsonEscapeLetters.find(in.Take(2)[1])];
     }
   }
 }

@@ -1,10 +1,12 @@
 // JSON as text: the dialect that Spark's reader accepts, and string escapes.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "base/options.h"
+#include "types/json_string.h"
 
 namespace tailrace {
 
@@ -27,8 +29,10 @@ JsonNumber ClassifyJsonNumber(std::string_view token);
 bool NormalizeJson(std::string_view text, const JsonDialect& dialect, bool respell_numbers,
                    std::string& out);
 
-// In quotes, with escapes.
-void AppendJsonString(std::string_view text, std::string& out);
+// Visits each member of a normalized object, or each element of an array with an empty key.
+using JsonMemberVisitor = std::function<void(std::string_view key, std::string_view value)>;
+void ForEachJsonMember(std::string_view json, const JsonMemberVisitor& visit);
+
 // Appends normalized JSON with the characters above U+FFFF as escaped surrogate pairs, as Spark
 // writes a value that it copies.
 void AppendWithSurrogates(std::string_view json, std::string& out);

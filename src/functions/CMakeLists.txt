@@ -1,1 +1,1 @@
-tailrace_folder(functions USES tailrace_formats PkgConfig::pcre2 OpenSSL::Crypto)
+tailrace_folder(functions USES tailrace_formats PkgConfig::pcre2 OpenSSL::Crypto protobuf::libprotobuf)

@@ -1,6 +1,8 @@
 // Functions on arrays.
 #include <algorithm>
 
+#include <arrow/array/array_primitive.h>
+
 #include "functions/elements.h"
 #include "functions/registry.h"
 #include "types/coercion.h"
@@ -9,9 +11,11 @@
 namespace tailrace {
 namespace {
 
-using Values = std::vector<Value>;
-
-Values ValuesOf(Value list) { return std::ranges::to<Values>(Elements(list).values()); }
+Values ValuesOf(Value list) {
+  Values values;
+  AppendValues(Elements(list), values);
+  return values;
+}
 
 // A function that gives an array of values chosen from its arguments.
 Kernel Choose(const Binder& binder, const TypePtr& type, int strict,
@@ -117,7 +121,10 @@ Kernel Remove(Binder& binder) {
   ExpectOrderableArray(binder);
   return Choose(binder, binder.type(0), 2, [](Row& row) {
     Values values = ValuesOf(row.arg(0));
-    std::erase_if(values, [&](Value value) { return CompareValues(value, row.arg(1)) == 0; });
+    values.erase(std::ranges::remove_if(
+                     values, [&](Value value) { return CompareValues(value, row.arg(1)) == 0; })
+                     .begin(),
+                 values.end());
     return values;
   });
 }
@@ -126,7 +133,8 @@ Kernel Compact(Binder& binder) {
   binder.ExpectArguments(1, 1);
   return Choose(binder, ArrayType(ExpectArray(binder, 0), false), 1, [](Row& row) {
     Values values = ValuesOf(row.arg(0));
-    std::erase_if(values, [](Value value) { return value.null(); });
+    values.erase(std::ranges::remove_if(values, [](Value value) { return value.null(); }).begin(),
+                 values.end());
     return values;
   });
 }
@@ -165,9 +173,9 @@ enum class SetOperation : uint8_t { kUnion, kIntersect, kExcept };
 
 Values Combine(SetOperation operation, Values values, const Values& right) {
   const size_t left_size = values.size();
-  values.append_range(right);
-  const std::vector<int32_t> first = FirstEqualPositions(values);
-  std::vector<bool> in_right(values.size());
+  values.insert(values.end(), right.begin(), right.end());
+  const Positions first = FirstEqualPositions(values);
+  absl::InlinedVector<bool, 16> in_right(values.size());
   for (size_t i = left_size; i < values.size(); ++i) in_right[first[i]] = true;
   Values result;
   for (size_t i = 0; i < (operation == SetOperation::kUnion ? values.size() : left_size); ++i) {
@@ -216,9 +224,10 @@ Bind Sort(bool nulls_last) {
       const bool ascending =
           row.call.args.size() == 1 || CompareValues(row.arg(1), {yes.get(), 0}) == 0;
       Values values = ValuesOf(row.arg(0));
-      std::ranges::stable_sort(values, [=](Value a, Value b) {
+      std::ranges::sort(values, [=](Value a, Value b) {
         const bool forward = ascending && !(nulls_last && (a.null() || b.null()));
-        return (forward ? CompareValues(a, b) : CompareValues(b, a)) < 0;
+        const int order = forward ? CompareValues(a, b) : CompareValues(b, a);
+        return order != 0 ? order < 0 : a.row < b.row;
       });
       return values;
     });
@@ -286,23 +295,37 @@ Kernel RepeatElement(Binder& binder) {
   });
 }
 
-Kernel Sequence(Binder& binder) {
-  binder.ExpectArguments(2, 3);
-  if (!IsIntegral(*binder.type(0))) Refuse("`sequence` of anything but integers");
-  const TypePtr type = binder.Unify();
-  if (!IsIntegral(*type)) binder.FailTypes("SEQUENCE_WRONG_INPUT_TYPES", "all must be integers");
-  return EachRow(binder, ArrayType(type, false), 3, [](Row& row) {
-    const Int128 start = row.arg(0).integer();
-    const Int128 span = row.arg(1).integer() - start;
-    const int64_t step = row.call.args.size() == 3 ? row.arg(2).integer() : (span < 0 ? -1 : 1);
-    if (span != 0 && (step == 0 || (span < 0) != (step < 0))) {
-      Fail(ErrorKind::kIllegalArgument, "_LEGACY_ERROR_TEMP_3243",
-           "The step {} of `sequence` does not lead from its start to its stop.", step);
+Kernel Zip(Binder& binder) {
+  Fields fields;
+  for (int arg = 0; arg < binder.size(); ++arg)
+    fields.push_back(arrow::field(std::to_string(arg), ExpectArray(binder, arg)));
+  return EachRow(binder, ArrayType(arrow::struct_(fields), false), Binder::kMany, [](Row& row) {
+    int64_t longest = 0;
+    for (size_t arg = 0; arg < row.call.args.size(); ++arg)
+      longest = std::max(longest, Elements(row.arg(arg)).size());
+    ColumnBuilder& entries = row.out.child(0);
+    for (int64_t i = 0; i < longest; ++i) {
+      for (size_t arg = 0; arg < row.call.args.size(); ++arg) {
+        const Elements elements(row.arg(arg));
+        i < elements.size() ? entries.child(arg).AppendFrom(*elements[i].array, elements[i].row)
+                            : entries.child(arg).AppendNull();
+      }
+      entries.EndStruct();
     }
-    const Int128 count = span == 0 ? 1 : (span / step) + 1;
-    CheckResultSize(count, kMaxResultElements);
-    for (Int128 i = 0; i < count; ++i)
-      row.out.child(0).AppendInteger(static_cast<int64_t>(start + (i * step)));
+    row.out.EndList();
+  });
+}
+
+// The elements at whose places a second array, of the same length, is true.
+Kernel KeepWhere(Binder& binder) {
+  return EachRow(binder, binder.type(0), 2, [](Row& row) {
+    const Elements elements(row.arg(0));
+    const Elements flags(row.arg(1));
+    for (int64_t i = 0; i < std::min(elements.size(), flags.size()); ++i) {
+      if (!flags[i].null() &&
+          static_cast<const arrow::BooleanArray&>(*flags[i].array).Value(flags[i].row))
+        AppendElement(row, elements[i]);
+    }
     row.out.EndList();
   });
 }
@@ -328,6 +351,7 @@ Functions ArrayFunctions() {
   const Bind subscript = Index(0, "INVALID_ARRAY_INDEX");
   const Bind element_at = Index(1, "INVALID_ARRAY_INDEX_IN_ELEMENT_AT");
   return {
+      {"#keep", KeepWhere},
       {"array", Array},
       {"array_append", AddElement(true)},
       {"array_compact", Compact},
@@ -347,11 +371,11 @@ Functions ArrayFunctions() {
       {"array_sort", Sort(true)},
       {"array_union", SetFunction(SetOperation::kUnion)},
       {"arrays_overlap", Overlap},
+      {"arrays_zip", Zip},
       {"element_at", element_at},
       {"flatten", Flatten},
       {"get", Try(subscript)},
       {"get_item", subscript},
-      {"sequence", Sequence},
       {"size cardinality", Size(true)},
       {"slice", SliceArray},
       {"sort_array", Sort(false)},

@@ -14,7 +14,11 @@ struct BatchInputs {
   uint64_t random_seed = 0;
   // Random functions draw one number from it for each chunk, so that chunks differ.
   mutable std::atomic<uint64_t> random_draws = 0;
-  MalformedRecords* malformed = nullptr;  // May be null.
+  // Both may be null.
+  MalformedRecords* malformed = nullptr;
+  const std::atomic<bool>* cancelled = nullptr;
+  // As in Spark, a stream's batches pay no heed to the seed that a user gave.
+  bool keeps_seeds = false;
 };
 
 }  // namespace tailrace

@@ -36,6 +36,34 @@ Kernel CountBits(Binder& binder) {
               [](Row&, int64_t value) { return std::popcount(static_cast<uint64_t>(value)); });
 }
 
+Kernel GetBit(Binder& binder) {
+  binder.ExpectArguments(2, 2);
+  ExpectIntegral(binder, 0);
+  binder.Coerce(1, arrow::int32());
+  return Rows(binder, arrow::int8(),
+              [bits = binder.type(0)->bit_width()](Row&, int64_t value, int32_t position) {
+                if (position >= 0 && position < bits) return (value >> position) & 1;
+                Fail(ErrorKind::kIllegalArgument, "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE",
+                     "A value of {} bits has no bit {}.", bits, position);
+              });
+}
+
+constexpr int64_t kBitmapBits = 32768;
+
+int64_t BitmapPosition(Row& /*row*/, int64_t value) {
+  return value > 0 ? (value - 1) % kBitmapBits : -(value % kBitmapBits);
+}
+
+int64_t BitmapBucket(Row& /*row*/, int64_t value) {
+  return value > 0 ? 1 + ((value - 1) / kBitmapBits) : value / kBitmapBits;
+}
+
+int64_t BitmapCount(Row& /*row*/, Bytes bitmap) {
+  int64_t count = 0;
+  for (const unsigned char byte : bitmap) count += std::popcount(byte);
+  return count;
+}
+
 enum class Direction : uint8_t { kLeft, kRight, kRightUnsigned };
 
 // As in Java, the distance counts modulo the type's width.
@@ -63,6 +91,10 @@ Functions BitwiseFunctions() {
       {"|", Combine<std::bit_or<>>},
       {"~", Invert},
       {"bit_count", CountBits},
+      {"bit_get getbit", GetBit},
+      {"bitmap_bit_position", Simple<BitmapPosition>()},
+      {"bitmap_bucket_number", Simple<BitmapBucket>()},
+      {"bitmap_count", Simple<BitmapCount>()},
       {"shiftleft <<", Shift(Direction::kLeft)},
       {"shiftright >>", Shift(Direction::kRight)},
       {"shiftrightunsigned >>>", Shift(Direction::kRightUnsigned)},

@@ -101,13 +101,14 @@ MaybeLong ParseLongLeniently(Text text) {
 // Builds the kernel of one cast. One without `run` means that there is no such cast.
 class CastPlanner {
  public:
-  CastPlanner(const Binder& binder, TypePtr from, TypePtr to)
+  CastPlanner(Binder& binder, TypePtr from, TypePtr to)
       : binder_(binder), from_(std::move(from)), to_(std::move(to)) {}
 
   Kernel Plan() const {
     if (from_->id() == NA) {
       return {to_, true, [to = to_](const Call&) { return NullArray(to, 1); }};
     }
+    if (IsVariant(*from_) || IsVariant(*to_)) return PlanVariantCast(binder_, from_, to_);
     if (IsAnsiInterval(*to_)) return ToInterval();
     if (arrow::is_nested(to_->id())) return ToNested();
     if (from_->Equals(*to_) ||
@@ -393,15 +394,22 @@ class CastPlanner {
     return arrow::MakeArray(data);
   }
 
-  const Binder& binder_;
+  Binder& binder_;
   TypePtr from_;
   TypePtr to_;
 };
 
 }  // namespace
 
+Kernel PlanCast(Binder& binder, const TypePtr& from, const TypePtr& to, ErrorMode mode) {
+  std::swap(binder.mode, mode);
+  Kernel kernel = CastPlanner(binder, from, to).Plan();
+  binder.mode = mode;
+  return kernel;
+}
+
 Kernel BindCast(Binder& binder, const TypePtr& type) {
-  Kernel kernel = CastPlanner(binder, binder.type(0), type).Plan();
+  Kernel kernel = PlanCast(binder, binder.type(0), type, binder.mode);
   if (!kernel.run) {
     FailAnalysis("DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION", "Cannot cast \"{}\" to \"{}\".",
                  SqlName(*binder.type(0)), SqlName(*type));

@@ -7,6 +7,10 @@ namespace tailrace {
 // Casts the one argument, or fails with DATATYPE_MISMATCH if Spark has no such cast.
 Kernel BindCast(Binder& binder, const TypePtr& type);
 
+// The kernel of a cast in the given mode. It has no `run` if Spark has no such cast.
+Kernel PlanCast(Binder& binder, const TypePtr& from, const TypePtr& to, ErrorMode mode);
+// The same, where either type is a variant.
+Kernel PlanVariantCast(Binder& binder, const TypePtr& from, const TypePtr& to);
 // Whether Spark lets a value of one type be written into a table's column of another.
 bool CanStore(const arrow::DataType& from, const arrow::DataType& to);
 

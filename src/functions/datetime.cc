@@ -41,13 +41,24 @@ Kernel TimestampSeconds(Binder& binder) {
 }
 
 Timestamp FromUtc(Row& /*row*/, Timestamp time, Text zone) {
-  const auto known = FindTimeZone(zone);
-  return {ToLocal(time.micros, known ? *known : LoadTimeZone(zone))};
+  return {ToLocal(time.micros, RequireTimeZone(zone))};
 }
 
 Timestamp ToUtc(Row& /*row*/, Timestamp time, Text zone) {
-  const auto known = FindTimeZone(zone);
-  return {FromLocal(time.micros, known ? *known : LoadTimeZone(zone))};
+  return {FromLocal(time.micros, RequireTimeZone(zone))};
+}
+
+Kernel ConvertTimeZone(Binder& binder) {
+  binder.ExpectArguments(2, 3);
+  if (binder.size() == 2) {
+    binder.AddArgument(StringConstant(binder.settings.zone_name));
+    binder.Swap(1, 2);
+    binder.Swap(0, 1);
+  }
+  for (const int arg : {0, 1, 2}) binder.Coerce(arg, arg < 2 ? arrow::utf8() : TimestampNtzType());
+  return Rows(binder, TimestampNtzType(), [](Row&, Text from, Text to, int64_t local) {
+    return ToLocal(FromLocal(local, RequireTimeZone(from)), RequireTimeZone(to));
+  });
 }
 
 std::optional<int64_t> TruncateDays(int64_t days, Text unit) {
@@ -135,6 +146,7 @@ Bind OfBatch(const Bind& bind) {
 
 Functions DatetimeFunctions() {
   return {
+      {"convert_timezone", ConvertTimeZone},
       {"current_date curdate", OfBatch(Simple<Today>())},
       {"current_timestamp now", OfBatch(Simple<Now>())},
       {"date_format", Simple<Format>()},

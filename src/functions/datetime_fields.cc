@@ -143,8 +143,7 @@ Bind MakeTimestamp(const TypePtr& type) {
                       date->days, (hour * kMicrosPerHour) + (minute * kMicrosPerMinute) +
                                       static_cast<int64_t>(micros));
                   if (!local) return RejectOverflow(row);
-                  const auto known = FindTimeZone(zone);
-                  return FromLocal(*local, known ? *known : LoadTimeZone(zone));
+                  return FromLocal(*local, RequireTimeZone(zone));
                 });
   };
 }
@@ -175,10 +174,36 @@ Bind MakeInterval(IntervalUnits units) {
   };
 }
 
+// From years, months, weeks, days, hours, minutes and seconds.
+Kernel MakeCalendarInterval(Binder& binder) {
+  binder.ExpectArguments(0, 7);
+  while (binder.size() < 7) binder.AddArgument(IntConstant(0));
+  for (int arg = 0; arg < 7; ++arg)
+    binder.Coerce(arg, arg < 6 ? arrow::int32() : DecimalType({18, 6}));
+  return EachRow(binder, arrow::month_day_nano_interval(), 7, [](Row& row) {
+    const int64_t months = (row.arg(0).integer() * 12) + row.arg(1).integer();
+    const int64_t days = (row.arg(2).integer() * 7) + row.arg(3).integer();
+    const Int128 nanos = 1000 * ((Int128{row.arg(4).integer()} * kMicrosPerHour) +
+                                 (row.arg(5).integer() * kMicrosPerMinute) +
+                                 DecimalAt(*row.arg(6).array, row.arg(6).row));
+    if (!FitsBits(months, 32) || !FitsBits(days, 32) || nanos != static_cast<int64_t>(nanos)) {
+      row.Reject(ErrorKind::kArithmetic, "ARITHMETIC_OVERFLOW",
+                 "The fields are too large for an interval.");
+      return row.out.AppendNull();
+    }
+    row.out.Append(arrow::MonthDayNanoIntervalType::MonthDayNanos{
+        static_cast<int32_t>(months), static_cast<int32_t>(days), static_cast<int64_t>(nanos)});
+  });
+}
+
+Text DayName(Row& /*row*/, Date date) { return kWeekdayNames[Weekday(date.days)].substr(0, 3); }
+Text MonthName(Row& row, Date date) { return kMonthNames[Month(row, date) - 1].substr(0, 3); }
+
 }  // namespace
 
 Functions DatetimeFieldFunctions() {
   return {
+      {"dayname", Simple<DayName>()},
       {"dayofmonth day", Simple<Day>()},
       {"dayofweek", Simple<DayOfWeek>()},
       {"dayofyear", Simple<DayOfYear>()},
@@ -186,13 +211,16 @@ Functions DatetimeFieldFunctions() {
       {"hour", Simple<TimeField<kMicrosPerHour, 24>>()},
       {"make_date", Simple<MakeDate>()},
       {"make_dt_interval", MakeInterval({kDay, kSecond})},
+      {"make_interval", MakeCalendarInterval},
       {"make_timestamp make_timestamp_ltz", MakeTimestamp(TimestampType())},
       {"make_timestamp_ntz", MakeTimestamp(TimestampNtzType())},
       {"make_ym_interval", MakeInterval({kYear, kMonth})},
       {"minute", Simple<TimeField<kMicrosPerMinute, 60>>()},
       {"month", Simple<Month>()},
+      {"monthname", Simple<MonthName>()},
       {"quarter", Simple<Quarter>()},
       {"second", Simple<TimeField<kMicrosPerSecond, 60>>()},
+      {"try_make_interval", Try(MakeCalendarInterval)},
       {"try_make_timestamp try_make_timestamp_ltz", Try(MakeTimestamp(TimestampType()))},
       {"try_make_timestamp_ntz", Try(MakeTimestamp(TimestampNtzType()))},
       {"weekday", Simple<DayFromMonday>()},

@@ -10,9 +10,16 @@ namespace {
 
 template <const EVP_MD* (*kAlgorithm)()>
 Text Digest(Row& row, Bytes bytes) {
+  // OpenSSL would otherwise look the algorithm up, under a lock, and allocate for every row.
+  static const EVP_MD* const kFetched =
+      EVP_MD_fetch(nullptr, EVP_MD_get0_name(kAlgorithm()), nullptr);
+  thread_local const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> kContext(
+      EVP_MD_CTX_new(), EVP_MD_CTX_free);
   unsigned char digest[EVP_MAX_MD_SIZE];
   unsigned size = 0;
-  if (EVP_Digest(bytes.data(), bytes.size(), digest, &size, kAlgorithm(), nullptr) != 1) {
+  if (EVP_DigestInit_ex2(kContext.get(), kFetched, nullptr) != 1 ||
+      EVP_DigestUpdate(kContext.get(), bytes.data(), bytes.size()) != 1 ||
+      EVP_DigestFinal_ex(kContext.get(), digest, &size) != 1) {
     Fail(ErrorKind::kExecution, "EXECUTION_FAILED", "OpenSSL cannot compute {}.",
          EVP_MD_get0_name(kAlgorithm()));
   }

@@ -19,14 +19,20 @@ int CompareValues(Value a, Value b) {
   return ComparatorFor(*a.array->type())(*a.array, a.row, *b.array, b.row);
 }
 
-std::vector<int32_t> FirstEqualPositions(const std::vector<Value>& values) {
-  std::vector<int32_t> order(values.size());
+Positions FirstEqualPositions(const Values& values) {
+  Positions first(values.size());
+  if (values.size() <= 6) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      while (first[i] < i && CompareValues(values[first[i]], values[i]) != 0) ++first[i];
+    }
+    return first;
+  }
+  Positions order(values.size());
   std::ranges::iota(order, 0);
   std::ranges::sort(order, [&](int32_t a, int32_t b) {
     const int sign = CompareValues(values[a], values[b]);
     return sign != 0 ? sign < 0 : a < b;
   });
-  std::vector<int32_t> first(values.size());
   for (size_t i = 0; i < order.size(); ++i) {
     const bool repeats = i > 0 && CompareValues(values[order[i - 1]], values[order[i]]) == 0;
     first[order[i]] = repeats ? first[order[i - 1]] : order[i];

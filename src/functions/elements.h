@@ -2,8 +2,8 @@
 #pragma once
 
 #include <ranges>
-#include <vector>
 
+#include <absl/container/inlined_vector.h>
 #include <arrow/array/array_nested.h>
 
 #include "functions/rows.h"
@@ -45,8 +45,17 @@ class Elements {
 
 // Spark's order, with nulls first and equal to each other.
 int CompareValues(Value a, Value b);
+
+// Most collections are short, and an allocation would cost more than the work on them.
+using Values = absl::InlinedVector<Value, 16>;
+using Positions = absl::InlinedVector<int32_t, 16>;
+
+inline void AppendValues(Elements elements, Values& values) {
+  for (const Value value : elements.values()) values.push_back(value);
+}
+
 // For each value, the position of the first that equals it.
-std::vector<int32_t> FirstEqualPositions(const std::vector<Value>& values);
+Positions FirstEqualPositions(const Values& values);
 
 // Appends a value to the array that `row` is building.
 inline void AppendElement(Row& row, Value value) {

@@ -126,9 +126,29 @@ Text DecodeBytes(Row& row, Bytes bytes, Text charset) {
   return Compiled<Transcoder<false>>(charset).Convert(bytes, row.text);
 }
 
-Kernel Decode(Binder& binder) {
-  if (binder.size() > 2) Refuse("`decode` with search values, which CASE can replace");
-  return Simple<DecodeBytes>()(binder);
+// Unlike unbase64, it allows only Base64's own characters and white space.
+bool DecodeStrictBase64(Text text, std::string& out) {
+  std::string digits(text);
+  std::erase_if(digits, absl::ascii_isspace);
+  return !digits.contains('.') && absl::Base64Unescape(digits, &out);
+}
+
+Kernel ToBinary(Binder& binder) {
+  binder.ExpectArguments(1, 2);
+  if (binder.size() == 1) binder.AddArgument(StringConstant("hex"));
+  binder.Coerce(0, arrow::utf8());
+  const std::string format = absl::AsciiStrToLower(binder.ConstantString(1));
+  if (format != "hex" && format != "base64" && format != "utf-8" && format != "utf8") {
+    binder.FailTypes("INVALID_ARG_VALUE", "the format must be hex, base64 or utf-8");
+  }
+  return Rows(binder, arrow::binary(), [format](Row& row, Text text, Text) -> std::optional<Bytes> {
+    if (format[0] == 'u') return Bytes{text};
+    if (format[0] == 'h' ? Unhex(row, text).has_value() : DecodeStrictBase64(text, row.text))
+      return Bytes{row.text};
+    if (row.mode == ErrorMode::kTry) return std::nullopt;
+    Fail(ErrorKind::kIllegalArgument, "CONVERSION_INVALID_INPUT",
+         "A value is not {}. Use `try_to_binary` to get NULL instead.", format);
+  });
 }
 
 }  // namespace
@@ -136,9 +156,11 @@ Kernel Decode(Binder& binder) {
 Functions EncodingFunctions() {
   return {
       {"base64", Base64},
-      {"decode", Decode},
+      {"decode", Simple<DecodeBytes>()},
       {"encode", Simple<Encode>()},
       {"hex", Hex},
+      {"to_binary", ToBinary},
+      {"try_to_binary", Try(ToBinary)},
       {"unbase64", Simple<Unbase64>()},
       {"unhex", Simple<Unhex>()},
   };

@@ -8,6 +8,7 @@
 #include <xxhash.h>
 
 #include "functions/elements.h"
+#include "functions/hashes.h"
 #include "functions/registry.h"
 
 namespace tailrace {
@@ -15,25 +16,6 @@ namespace {
 
 using enum arrow::Type::type;
 using HashBytes = uint64_t (*)(Text bytes, uint64_t seed);
-
-// Unlike the published Murmur3, Spark's mixes each trailing byte as a block of its own.
-uint64_t Murmur3(Text bytes, uint64_t seed) {
-  auto hash = static_cast<uint32_t>(seed);
-  const auto mix = [&](uint32_t block) {
-    hash =
-        (std::rotl(hash ^ (std::rotl(block * 0xcc9e2d51, 15) * 0x1b873593), 13) * 5) + 0xe6546b64;
-  };
-  size_t done = 0;
-  for (uint32_t block = 0; done + sizeof(block) <= bytes.size(); done += sizeof(block)) {
-    std::memcpy(&block, bytes.data() + done, sizeof(block));
-    mix(block);
-  }
-  for (const char byte : bytes.substr(done)) mix(static_cast<int8_t>(byte));
-  hash ^= bytes.size();
-  hash = (hash ^ (hash >> 16)) * 0x85ebca6b;
-  hash = (hash ^ (hash >> 13)) * 0xc2b2ae35;
-  return hash ^ (hash >> 16);
-}
 
 uint64_t XxHash64(Text bytes, uint64_t seed) { return XXH64(bytes.data(), bytes.size(), seed); }
 
@@ -115,6 +97,26 @@ int64_t Crc32(Row& /*row*/, Bytes bytes) {
 }
 
 }  // namespace
+
+uint64_t Murmur3(Text bytes, uint64_t seed) {
+  auto hash = static_cast<uint32_t>(seed);
+  const auto mix = [&](uint32_t block) {
+    hash =
+        (std::rotl(hash ^ (std::rotl(block * 0xcc9e2d51, 15) * 0x1b873593), 13) * 5) + 0xe6546b64;
+  };
+  size_t done = 0;
+  for (uint32_t block = 0; done + sizeof(block) <= bytes.size(); done += sizeof(block)) {
+    std::memcpy(&block, bytes.data() + done, sizeof(block));
+    mix(block);
+  }
+  for (const char byte : bytes.substr(done)) mix(static_cast<int8_t>(byte));
+  hash ^= bytes.size();
+  hash = (hash ^ (hash >> 16)) * 0x85ebca6b;
+  hash = (hash ^ (hash >> 13)) * 0xc2b2ae35;
+  return hash ^ (hash >> 16);
+}
+
+uint64_t XxHashOf(Value value) { return HashValue(XxHash64, value, 42); }
 
 Functions HashFunctions() {
   return {

@@ -1,4 +1,4 @@
-// from_json, to_json and get_json_object.
+// Functions on JSON text.
 #include <mutex>
 
 #include <arrow/array/array_binary.h>
@@ -7,11 +7,12 @@
 #include "formats/json_decoder.h"
 #include "formats/json_encoder.h"
 #include "formats/json_path.h"
+#include "formats/json_schema.h"
+#include "formats/json_text.h"
 #include "functions/compiled.h"
 #include "functions/parse_options.h"
 #include "functions/registry.h"
 #include "functions/rows.h"
-#include "types/ddl.h"
 
 namespace tailrace {
 namespace {
@@ -76,11 +77,7 @@ class JsonColumnParser {
 Kernel FromJson(Binder& binder) {
   binder.ExpectArguments(2, 3);
   binder.Coerce(0, arrow::utf8());
-  if (binder.id(1) != arrow::Type::STRING || !binder.Constant(1)) {
-    FailAnalysis("INVALID_SCHEMA.NON_STRING_LITERAL",
-                 "The schema of from_json must be a constant string.");
-  }
-  const TypePtr type = AsNullable(ParseSchemaOrType(binder.ConstantString(1)));
+  const TypePtr type = SchemaArgument(binder, 1);
   if (!arrow::is_nested(type->id()))
     binder.FailTypes("INVALID_JSON_SCHEMA", "the schema must be a struct, an array or a map");
   const Options options = OptionsArgument(binder, 2);
@@ -105,12 +102,79 @@ std::optional<Text> GetJsonObject(Row& row, Text json, Text path) {
   return row.text;
 }
 
+// Visits the members of the text, and returns true, if it is JSON that starts with `opening`.
+bool VisitMembers(Row& row, Text json, char opening, bool respell_numbers,
+                  const JsonMemberVisitor& visit) {
+  static const JsonDialect kDialect(
+      {{"allowUnquotedControlChars", "true"}, {"allowNonNumericNumbers", "false"}});
+  row.text.clear();
+  if (!NormalizeJson(json, kDialect, respell_numbers, row.text) || row.text[0] != opening)
+    return false;
+  ForEachJsonMember(row.text, visit);
+  return true;
+}
+
+std::optional<int32_t> ArrayLength(Row& row, Text json) {
+  int32_t length = 0;
+  return VisitMembers(row, json, '[', false, [&](Text, Text) { ++length; }) ? std::optional(length)
+                                                                            : std::nullopt;
+}
+
+void ObjectKeys(Row& row, Text json) {
+  const bool valid = VisitMembers(row, json, '{', false,
+                                  [&](Text key, Text) { row.out.child(0).AppendString(key); });
+  valid ? row.out.EndList() : row.out.AppendNull();
+}
+
+// The one row that json_tuple generates.
+Kernel Tuple(Binder& binder) {
+  binder.ExpectArguments(2, Binder::kMany);
+  Fields fields;
+  for (int arg = 0; arg < binder.size(); ++arg) {
+    binder.Coerce(arg, arrow::utf8());
+    if (arg > 0) fields.push_back(arrow::field("c" + std::to_string(arg - 1), arrow::utf8()));
+  }
+  return EachRow(binder, ArrayType(arrow::struct_(fields)), 0, [](Row& row) {
+    std::vector<Text> found(row.call.args.size() - 1);
+    VisitMembers(row, row.arg(0).null() ? "" : row.arg(0).text(), '{', true,
+                 [&](Text key, Text value) {
+                   for (size_t i = 0; i < found.size() && value != "null"; ++i) {
+                     if (!row.arg(i + 1).null() && row.arg(i + 1).text() == key) found[i] = value;
+                   }
+                 });
+    ColumnBuilder& tuple = row.out.child(0);
+    for (size_t i = 0; i < found.size(); ++i) {
+      std::string text;
+      found[i].starts_with('"') ? AppendUnescaped(found[i].substr(1, found[i].size() - 2), text)
+                                : AppendWithSurrogates(found[i], text);
+      found[i].empty() ? tuple.child(i).AppendNull() : tuple.child(i).AppendString(text);
+    }
+    tuple.EndStruct();
+    row.out.EndList();
+  });
+}
+
+Kernel SchemaOfJson(Binder& binder) {
+  binder.ExpectArguments(1, 2);
+  const Options options = OptionsArgument(binder, 1);
+  std::string json;
+  if (!NormalizeJson(binder.ConstantString(0), JsonDialect(options), false, json)) {
+    FailAnalysis("MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
+                 "The example given to `schema_of_json` is not JSON.");
+  }
+  return ConstantKernel(StringConstant(SqlName(*JsonSchemaInference(options).TypeOf(json))));
+}
+
 }  // namespace
 
 Functions JsonFunctions() {
   return {
+      {"#json_tuple", Tuple},
       {"from_json", FromJson},
       {"get_json_object", Simple<GetJsonObject>()},
+      {"json_array_length", Simple<ArrayLength>()},
+      {"json_object_keys", Simple<ObjectKeys>({}, ArrayType(arrow::utf8()))},
+      {"schema_of_json", SchemaOfJson},
       {"to_json", ToJson},
   };
 }

@@ -42,9 +42,12 @@ struct Kernel {
   Varies varies = Varies::kNever;
   // It cannot fail, and running it on excluded rows costs less than leaving them out.
   bool harmless = false;
+  // Each row's result depends on the rows before it, so they must come in the input's order.
+  bool in_order = false;
   // With the function's name and its arguments, these decide the result.
   ErrorMode mode = ErrorMode::kAnsi;
   absl::TimeZone zone;
+  std::string identity;
 };
 
 // The arguments of one call while it is being planned.

@@ -14,15 +14,15 @@ namespace {
 
 struct Entries {
   void Add(Elements new_keys, Elements new_values) {
-    keys.append_range(new_keys.values());
-    values.append_range(new_values.values());
+    AppendValues(new_keys, keys);
+    AppendValues(new_values, values);
   }
-  std::vector<Value> keys;
-  std::vector<Value> values;
+  Values keys;
+  Values values;
 };
 
-void AppendMap(Row& row, Entries entries, bool last_wins) {
-  const std::vector<int32_t> first = FirstEqualPositions(entries.keys);
+void AppendMap(Row& row, Entries& entries, bool last_wins) {
+  const Positions first = FirstEqualPositions(entries.keys);
   for (size_t i = 0; i < first.size(); ++i) {
     const Value key = entries.keys[i];
     if (key.null()) Fail(ErrorKind::kRuntime, "NULL_MAP_KEY", "Cannot use null as map key.");
@@ -58,7 +58,7 @@ Kernel BuildMap(const Binder& binder, const TypePtr& type, int strict,
   const bool last_wins = LastKeyWins(binder);
   return EachRow(binder, type, strict, [=](Row& row) {
     Entries entries;
-    collect(row, entries) ? AppendMap(row, std::move(entries), last_wins) : row.out.AppendNull();
+    collect(row, entries) ? AppendMap(row, entries, last_wins) : row.out.AppendNull();
   });
 }
 
@@ -135,7 +135,7 @@ Kernel StringToMap(Binder& binder) {
                 for (int64_t i = 0; i < strings->length(); ++i) {
                   (i % 2 == 0 ? entries.keys : entries.values).push_back({strings.get(), i});
                 }
-                AppendMap(row, std::move(entries), last_wins);
+                AppendMap(row, entries, last_wins);
               });
 }
 

@@ -57,11 +57,22 @@ double Power(Row& /*row*/, double base, double exponent) {
   return std::abs(base) == 1 && !std::isfinite(exponent) ? NAN : std::pow(base, exponent);
 }
 
-// The decimal that floor and ceil work in when they are given a scale.
-TypePtr DecimalFor(const arrow::DataType& type) {
-  if (type.id() == arrow::Type::FLOAT) return DecimalType({14, 7});
-  if (type.id() == arrow::Type::DOUBLE) return DecimalType({30, 15});
-  return DecimalType(IsNumeric(type) ? ShapeOf(type) : DecimalShape{kMaxDecimalPrecision, 18});
+std::optional<int64_t> Factorial(Row& /*row*/, int32_t count) {
+  if (count < 0 || count > 20) return std::nullopt;
+  int64_t product = 1;
+  while (count > 1) product *= count--;
+  return product;
+}
+
+std::optional<int64_t> WidthBucket(Row& /*row*/, double value, double from, double to,
+                                   int64_t buckets) {
+  if (buckets <= 0 || buckets == INT64_MAX || std::isnan(value) || from == to ||
+      !std::isfinite(from) || !std::isfinite(to)) {
+    return std::nullopt;
+  }
+  if (from < to ? value < from : value > from) return 0;
+  if (from < to ? value >= to : value <= to) return buckets + 1;
+  return SaturateToLong(static_cast<double>(buckets) * (value - from) / (to - from)) + 1;
 }
 
 Bind Round(Rounding rounding) {
@@ -136,6 +147,7 @@ Functions MathFunctions() {
       {"e", Constant(std::numbers::e)},
       {"exp", Real(::exp)},
       {"expm1", Real(::expm1)},
+      {"factorial", Simple<Factorial>()},
       {"floor", Round(Rounding::kFloor)},
       {"hypot", Simple<Hypot>()},
       {"ln", Logarithm(::log)},
@@ -155,6 +167,7 @@ Functions MathFunctions() {
       {"sqrt", Real(::sqrt)},
       {"tan", Real(::tan)},
       {"tanh", Real(::tanh)},
+      {"width_bucket", Simple<WidthBucket>()},
   };
 }
 

@@ -4,6 +4,7 @@
 #include <arrow/type.h>
 
 #include "functions/elements.h"
+#include "types/ddl.h"
 
 namespace tailrace {
 
@@ -26,6 +27,14 @@ Options OptionsArgument(Binder& binder, int arg) {
   return options;
 }
 
+TypePtr SchemaArgument(Binder& binder, int arg) {
+  if (binder.id(arg) != arrow::Type::STRING || !binder.Constant(arg)) {
+    FailAnalysis("INVALID_SCHEMA.NON_STRING_LITERAL", "The schema of {} must be a constant string.",
+                 binder.name);
+  }
+  return AsNullable(ParseSchemaOrType(binder.ConstantString(arg)));
+}
+
 ParseFailures::ParseFailures(const Binder& binder, const Options& options,
                              std::string_view otherwise)
     : function_(binder.name) {
@@ -41,8 +50,9 @@ void ParseFailures::Report(const Call& call, std::string_view record,
                            std::string_view cause) const {
   if (fails_fast_) {
     Fail(ErrorKind::kExecution,
-         function_ == "from_avro" ? "MALFORMED_AVRO_MESSAGE"
-                                  : "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
+         function_ == "from_avro"       ? "MALFORMED_AVRO_MESSAGE"
+         : function_ == "from_protobuf" ? "MALFORMED_PROTOBUF_MESSAGE"
+                                        : "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION",
          "{} met a malformed record in FAILFAST mode: {}. Set the option 'mode' to 'PERMISSIVE' to "
          "get nulls instead.",
          function_, cause);

@@ -8,6 +8,9 @@ namespace tailrace {
 // A constant map of strings. No options if the call has no such argument.
 Options OptionsArgument(Binder& binder, int arg);
 
+// A constant schema, made nullable.
+TypePtr SchemaArgument(Binder& binder, int arg);
+
 // What to do with a record that does not parse: fail, or count it and go on.
 class ParseFailures {
  public:

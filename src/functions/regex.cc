@@ -127,6 +127,24 @@ void ExtractAll(Row& row, Text text, Text pattern, int32_t group) {
   row.out.EndList();
 }
 
+int32_t Count(Row& /*row*/, Text text, Text pattern) {
+  Regex& regex = Compiled<Regex>(pattern);
+  int32_t count = 0;
+  for (bool found = regex.Find(text); found; found = regex.FindNext()) ++count;
+  return count;
+}
+
+// Spark takes a group's number, and does not use it.
+int32_t Position(Row& /*row*/, Text text, Text pattern, int32_t /*group*/) {
+  Regex& regex = Compiled<Regex>(pattern);
+  if (!regex.Find(text)) return 0;
+  const Text before = text.substr(0, regex.begin());
+  // Java counts a character above U+FFFF twice.
+  return static_cast<int32_t>(
+      1 + CountCharacters(before) +
+      std::ranges::count_if(before, [](unsigned char c) { return c >= 0xf0; }));
+}
+
 // Java's syntax: $1 is a group, and a backslash quotes the next character.
 void AppendReplacement(const Regex& regex, Text replacement, std::string& out) {
   const auto digit_at = [&](size_t i) {
@@ -189,8 +207,10 @@ Functions RegexFunctions() {
   return {
       {"ilike", Simple<Like<true>>({StringConstant("\\")})},
       {"like", Simple<Like<false>>({StringConstant("\\")})},
+      {"regexp_count", Simple<Count>()},
       {"regexp_extract", Simple<Extract>({IntConstant(1)})},
       {"regexp_extract_all", Simple<ExtractAll>({IntConstant(1)}, ArrayType(arrow::utf8()))},
+      {"regexp_instr", Simple<Position>({IntConstant(0)})},
       {"regexp_replace", Simple<Replace>({IntConstant(1)})},
       {"rlike regexp regexp_like", Simple<Matches>()},
       {"split", Simple<Split>({IntConstant(-1)}, ArrayType(arrow::utf8(), false))},

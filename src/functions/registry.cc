@@ -12,10 +12,14 @@ const absl::flat_hash_map<std::string_view, Function>& Registry() {
   static const auto kRegistry = [] {
     absl::flat_hash_map<std::string_view, Function> registry;
     for (const auto family :
-         {ArithmeticFunctions, ArrayFunctions, AvroFunctions, BitwiseFunctions, ComparisonFunctions,
-          ConditionalFunctions, DatetimeFunctions, DatetimeFieldFunctions, DatetimeStepFunctions,
-          EncodingFunctions, HashFunctions, JsonFunctions, DigestFunctions, MathFunctions,
-          RandomFunctions, RegexFunctions, StringFunctions, MapFunctions, StructFunctions}) {
+         {ArithmeticFunctions,   ArrayFunctions,       AvroFunctions,     BitwiseFunctions,
+          ComparisonFunctions,   ConditionalFunctions, DatetimeFunctions, DatetimeFieldFunctions,
+          DatetimeStepFunctions, EncodingFunctions,    HashFunctions,     JsonFunctions,
+          DigestFunctions,       MathFunctions,        RandomFunctions,   RegexFunctions,
+          StringFunctions,       MapFunctions,         StructFunctions,   CharacterFunctions,
+          CipherFunctions,       CsvFunctions,         XmlFunctions,      NumberPatternFunctions,
+          NumberTextFunctions,   ProtobufFunctions,    SequenceFunctions, UrlFunctions,
+          VariantFunctions}) {
       for (const Function& function : family()) {
         for (const std::string_view name : absl::StrSplit(function.names, ' ')) {
           TAILRACE_CHECK(registry.emplace(name, function).second);

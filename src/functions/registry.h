@@ -25,7 +25,11 @@ std::vector<std::string_view> RegisteredFunctionNames();
 Functions ArithmeticFunctions();
 Functions AvroFunctions();
 Functions BitwiseFunctions();
+Functions CharacterFunctions();
+Functions CipherFunctions();
 Functions ComparisonFunctions();
+Functions CsvFunctions();
+Functions XmlFunctions();
 Functions ConditionalFunctions();
 Functions JsonFunctions();
 Functions MapFunctions();
@@ -37,9 +41,15 @@ Functions DigestFunctions();
 Functions EncodingFunctions();
 Functions HashFunctions();
 Functions MathFunctions();
+Functions NumberPatternFunctions();
+Functions NumberTextFunctions();
+Functions ProtobufFunctions();
 Functions RandomFunctions();
+Functions SequenceFunctions();
 Functions RegexFunctions();
 Functions StringFunctions();
 Functions StructFunctions();
+Functions UrlFunctions();
+Functions VariantFunctions();
 
 }  // namespace tailrace

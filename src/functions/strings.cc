@@ -11,18 +11,6 @@
 namespace tailrace {
 namespace {
 
-int32_t CodePoint(Text character) {
-  int32_t code = 0;
-  utf8proc_iterate(reinterpret_cast<const uint8_t*>(character.data()), std::ssize(character),
-                   &code);
-  return code;
-}
-
-void AppendCodePoint(int32_t code, std::string& out) {
-  uint8_t bytes[4];
-  out.append(bytes, bytes + utf8proc_encode_char(code, bytes));
-}
-
 bool IsCased(int32_t code) {
   return code > 0 && (utf8proc_islower(code) || utf8proc_isupper(code));
 }
@@ -35,8 +23,7 @@ Text ChangeCase(Row& row, Text text) {
   constexpr int32_t kDottedCapitalI = 0x130;
   for (int32_t previous = ' '; !text.empty();) {
     const bool raises = kCase == Case::kUpper || (kCase == Case::kTitle && previous == ' ');
-    const Text character = FirstCharacters(text, 1);
-    text.remove_prefix(character.size());
+    const Text character = TakeCharacter(text);
     const int32_t code =
         character.size() == 1 ? static_cast<signed char>(character[0]) : CodePoint(character);
     if (code < 0) {
@@ -121,13 +108,25 @@ Text Pad(Row& row, Text text, int32_t length, Text filler) {
   return kFront ? row.text += text : row.text;
 }
 
+template <bool kFront>
+Bytes PadBytes(Row& row, Bytes bytes, int32_t length, Bytes filler) {
+  if (length < 0)
+    Fail(ErrorKind::kRuntime, "INVALID_PARAMETER_VALUE.LENGTH", "Bytes cannot be padded to {}.",
+         length);
+  if (length <= std::ssize(bytes) || filler.empty()) return {bytes.substr(0, length)};
+  CheckResultSize(length, kMaxResultBytes);
+  while (row.text.size() < length) row.text += filler;
+  row.text.resize(length - bytes.size());
+  return {row.text.insert(kFront ? row.text.size() : 0, bytes)};
+}
+
 // Spark pads bytes as text only when it is given a string to pad with.
 template <bool kFront>
 Kernel BindPad(Binder& binder) {
   binder.ExpectArguments(2, 3);
   if (binder.id(0) == arrow::Type::BINARY &&
       (binder.size() == 2 || binder.id(2) == arrow::Type::BINARY)) {
-    Refuse("padding binary values");
+    return Simple<PadBytes<kFront>>({StringConstant(std::string(1, 0))})(binder);
   }
   return Simple<Pad<kFront>>({StringConstant(" ")})(binder);
 }

@@ -104,8 +104,33 @@ std::nullopt_t RejectZero(const Row& row) {
        "Division by zero. Use `try_divide` to tolerate a divisor of 0 and return NULL instead.");
 }
 
+// Parts of a month are lost, and parts of a day become time.
+Kernel ScaleCalendarInterval(Binder& binder, bool divides) {
+  binder.Coerce(1, arrow::float64());
+  return Rows(binder, binder.type(0), [divides](Row& row, Value value, double by) {
+    if (divides && by == 0) {
+      if (row.mode == ErrorMode::kAnsi) RejectZero(row);
+      return row.out.AppendNull();
+    }
+    const auto scale = [&](double part) { return divides ? part / by : part * by; };
+    const CalendarInterval parts = IntervalAt(value);
+    const double months = scale(parts.months);
+    const double days = scale(parts.days);
+    const double micros =
+        std::round(scale(static_cast<double>(parts.micros)) + (std::fmod(days, 1) * kMicrosPerDay));
+    if (std::abs(months) < 0x1p31 && std::abs(days) < 0x1p31 && std::abs(micros) < 9e15) {
+      return row.out.Append(arrow::MonthDayNanoIntervalType::MonthDayNanos{
+          static_cast<int32_t>(months), static_cast<int32_t>(days),
+          static_cast<int64_t>(micros) * 1000});
+    }
+    RejectOverflow(row);
+    row.out.AppendNull();
+  });
+}
+
 Kernel Scale(Binder& binder, bool divides) {
-  if (!divides && IsAnsiInterval(binder.id(1))) binder.Swap(0, 1);
+  if (!divides && IsInterval(binder.id(1))) binder.Swap(0, 1);
+  if (binder.id(0) == INTERVAL_MONTH_DAY_NANO) return ScaleCalendarInterval(binder, divides);
   if (!IsAnsiInterval(binder.id(0))) return {};
   binder.CoerceToNumber(1);
   const TypePtr type = binder.id(0) == DURATION

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <string_view>
+
+#include <utf8proc.h>
 
 namespace tailrace {
 
@@ -20,6 +23,25 @@ inline std::string_view FirstCharacters(std::string_view text, int64_t count) {
     for (++end; end < text.size() && !StartsCharacter(text[end]);) ++end;
   }
   return text.substr(0, end);
+}
+
+// Of the first character; -1 if it is not UTF-8.
+inline int32_t CodePoint(std::string_view text) {
+  int32_t code = 0;
+  utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+  return code;
+}
+
+inline void AppendCodePoint(int32_t code, std::string& out) {
+  uint8_t bytes[4];
+  out.append(bytes, bytes + utf8proc_encode_char(code, bytes));
+}
+
+// Removes the first character and returns it.
+inline std::string_view TakeCharacter(std::string_view& text) {
+  const std::string_view first = FirstCharacters(text, 1);
+  text.remove_prefix(first.size());
+  return first;
 }
 
 }  // namespace tailrace

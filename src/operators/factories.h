@@ -24,7 +24,9 @@ OperatorPtr MakeJoin(const plan::Node& node, const Settings& settings);
 OperatorPtr MakeSort(const plan::Sort& sort, const plan::Columns& input,
                      const plan::Columns& output);
 // Its input is sorted by partition and then by order.
-OperatorPtr MakeRank(const plan::Node& node);
+OperatorPtr MakeOver(const plan::Node& node);
+// If it works by group, its inputs are sorted by their keys.
+OperatorPtr MakeApply(const plan::Node& node, const Settings& settings);
 // Keeps each row until the watermark reaches its `time`.
 OperatorPtr MakeHold(const plan::Node& node, const plan::Column& time);
 

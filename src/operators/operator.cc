@@ -12,6 +12,7 @@ Batch::Batch(Resources resources, Rejects& rejects, const std::atomic<bool>& can
       cancelled(cancelled),
       current_split(resources.workers()) {
   inputs.malformed = &rejects;
+  inputs.cancelled = &cancelled;
 }
 
 void Batch::FailIfCancelled() const {

@@ -1,9 +1,5 @@
-// Sorting, and ranking within sorted rows.
 #include <algorithm>
 #include <mutex>
-
-#include <arrow/array/array_primitive.h>
-#include <arrow/buffer.h>
 
 #include "base/bytes.h"
 #include "expr/evaluator.h"
@@ -14,19 +10,13 @@
 namespace tailrace {
 namespace {
 
-std::vector<ExprPtr> ExprsOf(const std::vector<plan::SortKey>& keys) {
-  std::vector<ExprPtr> exprs;
-  for (const plan::SortKey& key : keys) exprs.push_back(key.expr);
-  return exprs;
-}
-
 // Each row becomes one byte string that sorts as the row should: its keys, its place in the input,
 // its columns, and their length. What does not fit in memory is merged by RocksDB.
 class SortOperator : public Operator {
  public:
   SortOperator(plan::Sort sort, const plan::Columns& input, const plan::Columns& output)
       : sort_(std::move(sort)),
-        keys_(ExprsOf(sort_.keys), plan::IdsOf(input)),
+        keys_(plan::ExprsOf(sort_.keys), plan::IdsOf(input)),
         output_(PositionsOf(output, input)),
         types_(plan::TypesOf(output)) {}
 
@@ -125,64 +115,11 @@ class SortOperator : public Operator {
   std::vector<TypePtr> types_;
 };
 
-class RankOperator : public Operator {
- public:
-  RankOperator(const plan::Node& node, const plan::Rank& rank)
-      : function_(rank.function),
-        partition_(rank.partition_by, plan::IdsOf(node.inputs[0]->output)),
-        order_(ExprsOf(rank.order_by), plan::IdsOf(node.inputs[0]->output)),
-        output_(PositionsOf(node.output, InputThenNewColumns(node))) {}
-
-  void Run(Batch& batch, const Consumer& out) override {
-    std::optional<std::string> partition;
-    std::string order;
-    int32_t row_number = 0;
-    int32_t rank = 0;
-    int32_t dense_rank = 0;
-    const int32_t& wanted = function_ == "rank"         ? rank
-                            : function_ == "dense_rank" ? dense_rank
-                                                        : row_number;
-    inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
-      const auto encode = [&](const Evaluator& keys) {
-        return EncodeRows(keys.Evaluate(chunk, batch.inputs).columns, chunk.rows, true);
-      };
-      const ByteRows partitions = encode(partition_);
-      const ByteRows orders = encode(order_);
-      std::vector<int32_t> numbers(chunk.rows);
-      for (int64_t row = 0; row < chunk.rows; ++row) {
-        if (partition != partitions[row]) {
-          partition = partitions[row];
-          row_number = dense_rank = 0;
-        }
-        if (++row_number == 1 || order != orders[row]) {
-          order = orders[row];
-          rank = row_number;
-          ++dense_rank;
-        }
-        numbers[row] = wanted;
-      }
-      chunk.columns.push_back(std::make_shared<arrow::Int32Array>(
-          chunk.rows, arrow::Buffer::FromVector(std::move(numbers))));
-      out(worker, SelectColumns(chunk, output_));
-    });
-  }
-
- private:
-  std::string function_;
-  Evaluator partition_;
-  Evaluator order_;
-  std::vector<int> output_;
-};
-
 }  // namespace
 
 OperatorPtr MakeSort(const plan::Sort& sort, const plan::Columns& input,
                      const plan::Columns& output) {
   return std::make_unique<SortOperator>(sort, input, output);
-}
-
-OperatorPtr MakeRank(const plan::Node& node) {
-  return std::make_unique<RankOperator>(node, std::get<plan::Rank>(node.operation));
 }
 
 }  // namespace tailrace

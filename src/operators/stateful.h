@@ -43,6 +43,8 @@ class StatefulOperator : public Operator {
   virtual int64_t RowsInState() const { return state_->records(); }
   // Whether a watermark that has moved is reason enough to run a batch.
   virtual bool ActsOnWatermark() const { return true; }
+  // Whether its records expire by the clock, so that a batch can be due without data.
+  virtual bool ActsOnClock() const { return false; }
 
  protected:
   // Both are kBeforeAll if no watermark applies.

@@ -12,6 +12,7 @@
 #include "plan/changes.h"
 #include "plan/combine.h"
 #include "plan/inline_sources.h"
+#include "plan/recursion.h"
 #include "plan/select.h"
 
 namespace tailrace::plan {
@@ -36,6 +37,7 @@ class CommonTable : public Catalog {
     return found;
   }
   SourcePtr Open(const ReadSpec& spec) const override { return definition_.catalog->Open(spec); }
+  const Environment& environment() const override { return definition_.catalog->environment(); }
 
  private:
   std::string name_;
@@ -67,7 +69,7 @@ bool SameRead(const ReadSpec& a, const ReadSpec& b) {
          (!a.schema || arrow::struct_(*a.schema)->Equals(arrow::struct_(*b.schema)));
 }
 
-class Analyzer {
+class Analyzer : private Surroundings {
  public:
   Analyzer(const Catalog& catalog, const Settings& settings)
       : catalog_(std::shared_ptr<void>(), &catalog), settings_(settings) {}
@@ -80,6 +82,7 @@ class Analyzer {
                    kMaxRelations, ast::kMaxDepth);
     }
     Scope scope = std::visit([&](const auto& node) { return AnalyzeNode(node); }, relation.node);
+    scope.surroundings = this;
     if (relation.plan_id) {
       scope.lineage = {
           std::make_shared<Scope::Lineage>(relation.plan_id, scope.columns, scope.lineage)};
@@ -89,6 +92,15 @@ class Analyzer {
   }
 
  private:
+  const Environment& environment() const override { return catalog_->environment(); }
+
+  Scope AnalyzeInside(const ast::Relation& query, const Scope& outer) override {
+    outer_scopes.push_back(&outer);
+    Scope scope = Analyze(query);
+    outer_scopes.pop_back();
+    return scope;
+  }
+
   Scope AnalyzeIn(const ast::Relation& relation, std::shared_ptr<const Catalog> catalog) {
     if (!catalog) return Analyze(relation);
     std::swap(catalog_, catalog);
@@ -127,9 +139,36 @@ class Analyzer {
   Scope AnalyzeNode(const ast::With& with) {
     std::shared_ptr<const Catalog> catalog = catalog_;
     for (const auto& [name, relation] : with.definitions) {
-      catalog = std::make_shared<CommonTable>(name, relation, catalog, settings_);
+      catalog = std::make_shared<CommonTable>(
+          name, with.recursive ? Recursive(name, relation, catalog) : relation, catalog, settings_);
     }
     return AnalyzeIn(*with.body, catalog);
+  }
+
+  // `relation` is a Rename, which gives the columns their names.
+  ast::RelationPtr Recursive(const std::string& name, const ast::RelationPtr& relation,
+                             const std::shared_ptr<const Catalog>& catalog) {
+    const auto& rename = std::get<ast::Rename>(relation->node);
+    const auto* united = std::get_if<ast::Union>(&rename.input->node);
+    if (united == nullptr) return relation;
+    const auto analyze = [=, this](const std::vector<Scope>&, const Settings&) {
+      const Scope anchor =
+          AnalyzeIn(*ast::MakeRelation(ast::Rename{united->left, "", rename.columns}), catalog);
+      const auto analyze_step = [&](const SourcePtr& working) {
+        return AnalyzeIn(*united->right,
+                         std::make_shared<CommonTable>(
+                             name, ast::MakeRelation(ast::Opened{working}), catalog, settings_));
+      };
+      const SourcePtr source = MakeRecursiveSource(anchor, analyze_step, settings_);
+      return source ? ScanOf(source, false) : AnalyzeIn(*relation, catalog);
+    };
+    return ast::MakeRelation(ast::Derived{.analyze = analyze});
+  }
+
+  Scope AnalyzeNode(const ast::Derived& derived) {
+    std::vector<Scope> inputs;
+    for (const ast::RelationPtr& input : derived.inputs) inputs.push_back(Analyze(*input));
+    return derived.analyze(std::move(inputs), settings_);
   }
 
   Scope AnalyzeNode(const ast::LocalData& data) {
@@ -174,12 +213,14 @@ class Analyzer {
       chunk.columns.push_back(Concatenate(parts, std::span(&type, 1)).columns[0]);
       fields.push_back(arrow::field(name, type, std::ranges::any_of(cells, &Expr::nullable)));
     }
-    return ScanOf(MakeLocalSource(std::move(fields), {chunk}), false);
+    const SourcePtr source = MakeLocalSource(std::move(fields), {chunk});
+    return width > 0 ? ScanOf(source, false)
+                     : Scope(MakeNode(Scan{.source = source, .is_one_row = true}, {}), {});
   }
 
   Scope AnalyzeNode(const ast::TableFunction& function) {
     if (IsGenerator(function.name)) {
-      Scope scope = AnalyzeNode(ast::Values{{{}}});
+      Scope scope = Analyze(*ast::MakeRelation(ast::Values{{{}}}));
       scope.columns =
           Resolver(scope, settings_).ResolveGenerator({function.name, function.args}, false, {});
       return scope;
@@ -200,7 +241,8 @@ class Analyzer {
 
   Scope AnalyzeNode(const ast::Join& join) {
     Scope left = Analyze(*join.left);
-    return AnalyzeJoin(join, std::move(left), Analyze(*join.right), settings_);
+    Scope right = join.lateral ? AnalyzeInside(*join.right, left) : Analyze(*join.right);
+    return AnalyzeJoin(join, std::move(left), std::move(right), settings_);
   }
 
   Scope AnalyzeNode(const ast::Union& united) {
@@ -321,9 +363,9 @@ class Analyzer {
 
   Scope AnalyzeNode(const ast::WithColumns& with) {
     Scope scope = Analyze(*with.input);
-    std::vector<Rank> ranks;
+    std::vector<Over> overs;
     Resolver resolver(scope, settings_);
-    resolver.ranks = &ranks;
+    resolver.overs = &overs;
     std::vector<Resolved> items = resolver.ResolveItem({ast::Star{}});
     for (const ast::Alias& alias : with.columns) {
       const Resolved value = resolver.ResolveItem({alias})[0];
@@ -336,7 +378,7 @@ class Analyzer {
       }
       if (!replaced) items.push_back(value);
     }
-    for (const Rank& rank : ranks) scope.Apply(rank);
+    for (const Over& over : overs) scope.Apply(over);
     Project(scope, items);
     return scope;
   }
@@ -375,7 +417,7 @@ class Analyzer {
     Scope scope = Analyze(*view.input);
     const auto* call = std::get_if<ast::Call>(&view.generator->node);
     if (call == nullptr || !IsGenerator(call->name)) {
-      Refuse("LATERAL VIEW of anything but explode, posexplode and inline");
+      Refuse("LATERAL VIEW of anything but a built-in generator");
     }
     for (NamedColumn column :
          Resolver(scope, settings_).ResolveGenerator(*call, view.outer, view.columns)) {

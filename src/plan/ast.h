@@ -11,6 +11,11 @@
 #include <vector>
 
 #include "plan/source.h"
+#include "plan/user_function.h"
+
+namespace tailrace::plan {
+struct Scope;
+}
 
 namespace tailrace::ast {
 
@@ -35,6 +40,18 @@ struct Star {
   Name qualifier;
   std::optional<int64_t> plan_id;
   std::vector<Name> except;
+  std::optional<std::string> pattern;  // colRegex: only the columns whose names match.
+};
+
+// A visible column that the analyser has picked itself, since names can repeat.
+struct Picked {
+  ColumnId id;
+};
+
+struct SortKey {
+  ExprPtr value;
+  bool descending = false;
+  bool nulls_first = true;
 };
 // Functions and operators, named in lower case as for MakeCall. Aggregates and generators too.
 struct Call {
@@ -42,6 +59,19 @@ struct Call {
   Exprs args;
   bool distinct = false;
   ExprPtr filter;
+  std::vector<SortKey> within_group;
+};
+
+// A call of a function that the user wrote. The last arguments may have names.
+struct UserCall {
+  UserFunctionPtr function;
+  Exprs args;
+  std::vector<std::string> keywords;
+};
+
+struct Lambda {
+  std::vector<std::string> parameters;
+  ExprPtr body;
 };
 struct Cast {
   ExprPtr value;
@@ -51,32 +81,63 @@ struct Cast {
 struct Alias {
   ExprPtr value;
   std::vector<std::string> names;  // Several only for a generator.
+  std::string metadata;            // A JSON object, or empty.
 };
 // value.key and value[key]
 struct Extract {
   ExprPtr value;
   ExprPtr key;
 };
-struct SortKey {
-  ExprPtr value;
-  bool descending = false;
-  bool nulls_first = true;
+struct WindowSpec {
+  struct Bound {
+    enum class Kind : uint8_t { kUnbounded, kCurrentRow, kPreceding, kFollowing } kind;
+    ExprPtr distance;
+  };
+  struct Frame {
+    bool by_rows;
+    Bound start;
+    Bound end;
+  };
+  Exprs partition_by;
+  std::vector<SortKey> order_by;
+  std::optional<Frame> frame;
 };
+
 // function(...) OVER (...)
 struct Over {
   ExprPtr function;
-  Exprs partition_by;
-  std::vector<SortKey> order_by;
+  // Shared, since SQL can define a window after its uses.
+  std::shared_ptr<const WindowSpec> window;
+};
+
+struct Subquery {
+  enum class Kind : uint8_t { kScalar, kExists, kIn } kind;
+  RelationPtr query;
+  Exprs values;  // The left side of IN.
+};
+
+// An expression whose aggregates see only the rows that meet the condition.
+struct PivotCell {
+  ExprPtr value;
+  ExprPtr condition;
 };
 
 struct Expr {
-  std::variant<Literal, Column, Star, Call, Cast, Alias, Extract, Over> node;
+  std::variant<Literal, Column, Star, Picked, Call, UserCall, Lambda, Cast, Alias, Extract, Over,
+               Subquery, PivotCell>
+      node;
 };
 
 template <typename Node>
 ExprPtr MakeExpr(Node node) {
   return std::make_shared<const Expr>(std::move(node));
 }
+
+inline ExprPtr MakeCallOf(std::string name, Exprs args) {
+  return MakeExpr(Call{std::move(name), std::move(args)});
+}
+
+inline ExprPtr MakeText(std::string_view text) { return MakeExpr(Literal{StringConstant(text)}); }
 
 struct Read {
   ReadSpec spec;
@@ -119,6 +180,8 @@ struct Select {
   bool output_keys = false;
   ExprPtr having;
   bool distinct = false;
+  // ROLLUP, CUBE and GROUPING SETS: the keys of each set, all of which `group_by` has too.
+  std::vector<Exprs> grouping_sets;
   std::vector<SortKey> order_by;  // SQL only: a key may be the position of an item.
 };
 struct Filter {
@@ -133,6 +196,7 @@ struct Join {
   ExprPtr condition;
   std::vector<std::string> using_columns;
   bool natural = false;
+  bool lateral = false;  // The right side can read the left side's columns.
 };
 // UNION ALL. UNION is a Select with `distinct` above it.
 struct Union {
@@ -219,12 +283,19 @@ struct Changes {
 struct With {
   std::vector<std::pair<std::string, RelationPtr>> definitions;
   RelationPtr body;
+  bool recursive = false;
+};
+
+// A relation that is analysed by a function of its inputs' scopes: see reshape.h.
+struct Derived {
+  std::vector<RelationPtr> inputs;
+  std::function<plan::Scope(std::vector<plan::Scope> inputs, const Settings& settings)> analyze;
 };
 
 struct Relation {
   std::variant<Read, Opened, Table, LocalData, Values, TableFunction, Select, Filter, Join, Union,
                Sort, Limit, Deduplicate, Watermark, Rename, WithColumns, RenameColumns, Drop,
-               LateralView, Observe, Hint, Changes, With>
+               LateralView, Observe, Hint, Changes, With, Derived>
       node;
   std::optional<int64_t> plan_id;
 };

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 
-#include "plan/ast.h"
+#include "plan/logical.h"
 
 namespace tailrace::plan {
 
@@ -15,6 +17,14 @@ struct Definition {
   std::shared_ptr<const Catalog> catalog;
 };
 
+// The parts of a session that are the same inside every view.
+struct Environment {
+  std::string database;
+  std::map<std::string, UserFunctionPtr, Options::KeyOrder> functions;
+  // For the queries whose plan depends on data: pivot's values, and recursion.
+  std::function<std::vector<Chunk>(const Query&)> run;
+};
+
 // What the analyser needs from a session.
 class Catalog {
  public:
@@ -22,6 +32,7 @@ class Catalog {
   // Fails with TABLE_OR_VIEW_NOT_FOUND.
   virtual Definition Find(const ast::Table& table) const = 0;
   virtual SourcePtr Open(const ReadSpec& spec) const = 0;
+  virtual const Environment& environment() const = 0;
 };
 
 }  // namespace tailrace::plan

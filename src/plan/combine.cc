@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "plan/resolver.h"
+#include "plan/subqueries.h"
 #include "types/coercion.h"
 
 namespace tailrace::plan {
@@ -41,6 +42,7 @@ Scope SideBySide(const Scope& left, bool left_nullable, const Scope& right, bool
   NamedColumns hidden = Nullable(HiddenJoinKeys(left), left_nullable);
   hidden.append_range(Nullable(HiddenJoinKeys(right), right_nullable));
   scope.Hide(std::move(hidden), false);
+  scope.surroundings = left.surroundings;
   scope.lineage = left.lineage;
   scope.lineage.append_range(right.lineage);
   return scope;
@@ -127,6 +129,8 @@ void AlignByName(const ast::Union& united, Scope& left, Scope& right, const Sett
 }  // namespace
 
 Scope AnalyzeJoin(const ast::Join& join, Scope left, Scope right, const Settings& settings) {
+  if (join.lateral && (join.natural || !join.using_columns.empty()))
+    Refuse("LATERAL with USING or NATURAL");
   Join node{.type = join.type};
   const std::vector<KeyPair> keys = UsingKeys(join, left, right, settings);
   for (const auto& [left_key, right_key] : keys) {
@@ -139,8 +143,11 @@ Scope AnalyzeJoin(const ast::Join& join, Scope left, Scope right, const Settings
         Conjuncts(Resolver(both, settings)
                       .ResolveCondition(*join.condition, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE")));
     if (both.plan != before)
-      Refuse("window() inside a join condition; select it on each side first");
+      Refuse("window() or a subquery inside a join condition; select it on its side first");
   }
+  const NodePtr lateral =
+      join.lateral ? PlanLateralJoin(left.plan, right, join.type, node.conditions, settings)
+                   : nullptr;
   const std::array sides{&left, &right};
   for (int side = 0; side < 2; ++side) {
     std::ranges::copy_if(sides[side]->columns, std::back_inserter(node.times[side]),
@@ -153,8 +160,8 @@ Scope AnalyzeJoin(const ast::Join& join, Scope left, Scope right, const Settings
   nothing.lineage = right.lineage;
   Scope scope = SideBySide(left, is_full || join.type == JoinType::kRight,
                            left_only ? nothing : right, is_full || join.type == JoinType::kLeft);
-  scope.plan =
-      MakeNode(std::move(node), {left.plan, right.plan}, {left.Visible(), right.Visible()});
+  scope.plan = lateral ? lateral
+                       : MakeNode(node, {left.plan, right.plan}, {left.Visible(), right.Visible()});
   MergeKeys(scope, join.type, keys, settings);
   return scope;
 }
@@ -186,6 +193,7 @@ Scope AnalyzeUnion(const ast::Union& united, Scope left, Scope right, const Sett
     node.columns.push_back(column);
   }
   Scope scope(MakeNode(node, {left.plan, right.plan}), node.columns);
+  scope.surroundings = left.surroundings;
   for (size_t i = 0; i < left.columns.size(); ++i) {
     scope.columns[i].qualifier = left.columns[i].qualifier;
   }

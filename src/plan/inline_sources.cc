@@ -53,7 +53,33 @@ class InlineSource : public Source {
   std::function<Chunk(int64_t)> make_;
 };
 
+class LazySource : public InlineSource {
+ public:
+  LazySource(std::string description, Fields fields, std::function<std::vector<Chunk>()> rows)
+      : InlineSource(std::move(description), std::move(fields), 1, nullptr),
+        rows_(std::move(rows)) {}
+
+  void Read(const Split&, const ScanRequest& request, MalformedRecords&,
+            const std::function<void(Chunk)>& emit) const override {
+    for (const Chunk& chunk : rows_()) emit(SelectColumns(chunk, request.columns));
+  }
+
+ private:
+  std::function<std::vector<Chunk>()> rows_;
+};
+
 }  // namespace
+
+SourcePtr MakeChunkSource(std::string description, Fields fields, int64_t chunks,
+                          std::function<Chunk(int64_t)> make) {
+  return std::make_shared<InlineSource>(std::move(description), std::move(fields), chunks,
+                                        std::move(make));
+}
+
+SourcePtr MakeLazySource(std::string description, Fields fields,
+                         std::function<std::vector<Chunk>()> rows) {
+  return std::make_shared<LazySource>(std::move(description), std::move(fields), std::move(rows));
+}
 
 SourcePtr MakeLocalSource(Fields fields, std::vector<Chunk> chunks) {
   std::vector<Chunk> small;

@@ -4,6 +4,7 @@
 
 #include <absl/strings/str_join.h>
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "base/overloaded.h"
 
@@ -17,14 +18,16 @@ Columns ColumnsOf(const auto& items) {
 }
 
 void Explain(const Node& node, int depth, std::string& out) {
-  static constexpr std::array kNames = {"Scan",      "Extend",      "Filter", "Watermark", "Window",
-                                        "Aggregate", "Deduplicate", "Join",   "Union",     "Sort",
-                                        "Limit",     "Generate",    "Rank",   "Observe"};
+  static constexpr std::array kNames = {
+      "Scan",  "Extend", "Filter", "Watermark", "Window", "Aggregate", "Deduplicate", "Join",
+      "Union", "Sort",   "Limit",  "Generate",  "Over",   "Apply",     "Observe"};
   static_assert(kNames.size() == std::variant_size_v<Node::Operation>);
   std::vector<std::string> details;
   if (const auto* scan = std::get_if<Scan>(&node.operation)) {
     details.push_back(scan->source->Description());
   }
+  if (const auto* apply = std::get_if<Apply>(&node.operation))
+    details.push_back(apply->function->name);
   Node::Operation operation = node.operation;
   ForEachExpr(operation, [&](ExprPtr& expr) { details.push_back(ToString(*expr)); });
   const auto name_of = [](std::string* text, const Column& column) { text->append(column.name); };
@@ -55,9 +58,19 @@ std::vector<TypePtr> TypesOf(const Columns& columns) {
 Fields FieldsOf(const Columns& columns) {
   Fields fields;
   for (const Column& column : columns) {
-    fields.push_back(arrow::field(column.name, column.type, column.nullable));
+    fields.push_back(arrow::field(
+        column.name, column.type, column.nullable,
+        column.metadata.empty()
+            ? nullptr
+            : arrow::key_value_metadata({std::string(kFieldMetadataKey)}, {column.metadata})));
   }
   return fields;
+}
+
+std::vector<ExprPtr> ExprsOf(const std::vector<SortKey>& keys) {
+  std::vector<ExprPtr> exprs;
+  for (const SortKey& key : keys) exprs.push_back(key.expr);
+  return exprs;
 }
 
 NodePtr MakeNode(Node::Operation operation, std::vector<NodePtr> inputs,
@@ -88,16 +101,22 @@ Columns NewColumns(const Node::Operation& operation) {
           [](const Deduplicate& dedup) { return dedup.mark ? Columns{*dedup.mark} : Columns{}; },
           [](const Union& united) { return united.columns; },
           [](const Generate& generate) { return generate.columns; },
-          [](const Rank& rank) { return Columns{rank.column}; },
+          [](const Over& over) { return Columns{over.call.column}; },
+          [](const Apply& apply) { return apply.columns; },
           [](const auto&) { return Columns{}; },
       },
       operation);
 }
 
+bool PassesColumns(const Node& node) {
+  return !std::holds_alternative<Aggregate>(node.operation) &&
+         !std::holds_alternative<Union>(node.operation) &&
+         !std::holds_alternative<Apply>(node.operation);
+}
+
 Columns AvailableColumns(const Node& node) {
   Columns columns;
-  if (!std::holds_alternative<Aggregate>(node.operation) &&
-      !std::holds_alternative<Union>(node.operation)) {
+  if (PassesColumns(node)) {
     for (const NodePtr& input : node.inputs) columns.append_range(AvailableColumns(*input));
   }
   columns.append_range(NewColumns(node.operation));
@@ -135,14 +154,24 @@ void ForEachExpr(Node::Operation& operation, const std::function<void(ExprPtr&)>
                  [&](Join& join) { each(join.conditions); },
                  [&](Sort& sort) { held(sort.keys); },
                  [&](Generate& generate) { one(generate.collection); },
-                 [&](Rank& rank) {
-                   each(rank.partition_by);
-                   held(rank.order_by);
+                 [&](Over& over) {
+                   each(over.call.args);
+                   one(over.call.filter);
+                   each(over.partition_by);
+                   held(over.order_by);
+                   for (Over::Bound& bound : over.frame) one(bound.value);
                  },
                  [&](Observe& observe) { calls(observe.calls); },
                  [](auto&) {},
              },
              operation);
+}
+
+bool ReadsAny(const Expr& expr, const Columns& columns) {
+  bool any = false;
+  ForEachColumn(expr,
+                [&](ColumnId id) { any = any || std::ranges::contains(columns, id, &Column::id); });
+  return any;
 }
 
 bool ReadsOnly(const Expr& expr, const Columns& columns) {

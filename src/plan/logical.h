@@ -28,6 +28,7 @@ struct Column {
   // Set if the watermark applies to this column: a timestamp, or a window judged by its end.
   std::optional<int64_t> delay_micros;
   bool is_session = false;
+  std::string metadata;  // What an alias gave it, as JSON.
 
   ExprPtr Ref() const { return MakeColumn(id, name, type, nullable); }
 };
@@ -48,6 +49,7 @@ struct Scan {
   SourcePtr source;
   Columns fields;                // All of the source's.
   std::vector<ExprPtr> filters;  // Hints: a Filter above still applies them.
+  bool is_one_row = false;       // The input of a SELECT without FROM.
 };
 // Adds columns to those of its input.
 struct Extend {
@@ -112,6 +114,8 @@ struct SortKey {
   bool descending = false;
   bool nulls_first = true;
 };
+std::vector<ExprPtr> ExprsOf(const std::vector<SortKey>& keys);
+
 struct Sort {
   std::vector<SortKey> keys;
   std::optional<int64_t> limit;  // No more rows than this are needed.
@@ -128,15 +132,50 @@ struct Generate {
   bool flatten = false;   // Each field of an element is a column.
   Columns columns;
 };
-// row_number, rank and dense_rank.
-struct Rank {
-  Column column;
-  std::string function;
+// A function with OVER.
+struct Over {
+  // Where a frame starts or ends: so many rows from the current one, or at a value of the sort key.
+  // With neither, it is at the edge of the partition or of the current row's peers.
+  struct Bound {
+    bool unbounded = false;
+    std::optional<int64_t> rows;
+    ExprPtr value;
+  };
+
+  bool IsRanking() const {
+    return call.name == "row_number" || call.name == "rank" || call.name == "dense_rank";
+  }
+
+  AggregateCall call;  // With no accumulator unless it is an aggregate.
+  int64_t number = 0;  // The constant of lag, lead, nth_value or ntile.
+  bool skips_nulls = false;
   std::vector<ExprPtr> partition_by;
   std::vector<SortKey> order_by;
+  std::array<Bound, 2> frame;
   // On a stream: the partition key by which rows wait for the watermark.
   std::optional<Column> closes_at;
 };
+
+// Hands rows to a user's function, and gives what that makes of them. A second input is the
+// initial state, with the same keys.
+struct Apply {
+  struct Input {
+    Columns columns;
+    Columns keys;
+  };
+  enum class Timers : uint8_t { kNone, kProcessingTime, kEventTime };
+
+  UserFunctionPtr function;
+  std::vector<Input> inputs;
+  Columns columns;
+  Options parameters;
+  bool by_group = false;
+  bool keeps_state = false;
+  Timers timers = Timers::kNone;
+  std::optional<Column> time;  // Rows that are late by it are dropped.
+  std::optional<OutputMode> mode;
+};
+
 struct Observe {
   std::string name;
   std::vector<AggregateCall> calls;
@@ -147,8 +186,9 @@ struct Node;
 using NodePtr = std::shared_ptr<const Node>;
 
 struct Node {
-  using Operation = std::variant<Scan, Extend, Filter, Watermark, TimeWindow, Aggregate,
-                                 Deduplicate, Join, Union, Sort, Limit, Generate, Rank, Observe>;
+  using Operation =
+      std::variant<Scan, Extend, Filter, Watermark, TimeWindow, Aggregate, Deduplicate, Join, Union,
+                   Sort, Limit, Generate, Over, Apply, Observe>;
   Operation operation;
   std::vector<NodePtr> inputs;
   bool streaming = false;
@@ -165,10 +205,13 @@ NodePtr WithInputs(const Node& node, std::vector<NodePtr> inputs);
 
 // The columns that a node makes, as against those that it passes on.
 Columns NewColumns(const Node::Operation& operation);
+// False if a node gives only the columns that it makes.
+bool PassesColumns(const Node& node);
 // Every column that a node could give.
 Columns AvailableColumns(const Node& node);
 // Lets `change` see or replace each expression that a node evaluates over its inputs.
 void ForEachExpr(Node::Operation& operation, const std::function<void(ExprPtr&)>& change);
+bool ReadsAny(const Expr& expr, const Columns& columns);
 bool ReadsOnly(const Expr& expr, const Columns& columns);
 // The conditions joined by AND, or null if there are none.
 ExprPtr AllOf(const std::vector<ExprPtr>& conditions, const Settings& settings);

@@ -78,11 +78,6 @@ class Pruner {
   }
 
  private:
-  static bool PassesColumns(const Node& node) {
-    return !std::holds_alternative<Aggregate>(node.operation) &&
-           !std::holds_alternative<Union>(node.operation);
-  }
-
   // Drops what the node would compute in vain. Returns what it needs of each input, apart from what
   // its expressions read. An id that an input lacks does no harm there.
   static std::vector<Needed> Narrow(Node& node, const Needed& needed) {
@@ -100,6 +95,12 @@ class Pruner {
                        if (node.inputs[1 - side]->streaming) {
                          reads[side].insert_range(IdsOf(join.times[side]));
                        }
+                     }
+                   },
+                   [&](Apply& apply) {
+                     for (size_t i = 0; i < reads.size(); ++i) {
+                       reads[i].insert_range(IdsOf(apply.inputs[i].columns));
+                       reads[i].insert_range(IdsOf(apply.inputs[i].keys));
                      }
                    },
                    [&](Union& united) {

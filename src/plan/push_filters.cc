@@ -11,13 +11,6 @@ using Conditions = std::vector<ExprPtr>;
 // The condition as it reads in an input, or null if it cannot go there.
 using Lowering = std::function<ExprPtr(const ExprPtr& condition, int input)>;
 
-bool ReadsAny(const Expr& expr, const Columns& columns) {
-  bool any = false;
-  ForEachColumn(expr,
-                [&](ColumnId id) { any = any || std::ranges::contains(columns, id, &Column::id); });
-  return any;
-}
-
 // Stops counting at the limit: shared parts can make the tree exponentially larger than its memory.
 bool IsSmall(const Expr& expr, int& budget) {
   return --budget >= 0 &&
@@ -56,7 +49,7 @@ ExprPtr Substitute(const ExprPtr& condition, const Expr& from, const ExprPtr& to
 
 // Conditions that a node's rows are known to meet.
 Conditions KnownConditions(const Node& node) {
-  if (node.inputs.size() != 1 || std::holds_alternative<Aggregate>(node.operation)) return {};
+  if (node.inputs.size() != 1 || !PassesColumns(node)) return {};
   Conditions known = KnownConditions(*node.inputs[0]);
   if (const auto* filter = std::get_if<Filter>(&node.operation)) {
     known.append_range(Conjuncts(filter->condition));
@@ -118,8 +111,11 @@ class Pusher {
     return std::visit(
         Overloaded{
             [&](const Extend& extend) -> Lowering {
-              return [&, at_any_cost = HasWatermark(node)](const ExprPtr& c, int) {
-                return Inline(c, extend.columns, at_any_cost);
+              const bool in_order = std::ranges::any_of(
+                  extend.columns,
+                  [](const Computed& computed) { return NeedsOrder(*computed.expr); });
+              return [&, in_order, at_any_cost = HasWatermark(node)](const ExprPtr& c, int) {
+                return in_order ? nullptr : Inline(c, extend.columns, at_any_cost);
               };
             },
             [&](const Watermark& watermark) { return unless_reads({watermark.time}); },

@@ -72,7 +72,7 @@ int64_t SpanMicros(const ExprPtr& span, std::string_view what, bool allow_months
 
 Resolved Resolver::ResolveTimeWindow(const ast::Call& call) {
   const bool is_session = call.name == "session_window";
-  const std::vector<Resolved> args = ResolveArgs(call);
+  const std::vector<Resolved> args = ResolveArgs(call.args);
   if (args.size() < 2 || args.size() > (is_session ? 2 : 4)) {
     FailAnalysis("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "`{}` cannot take {} arguments.", call.name,
                  args.size());
@@ -117,18 +117,26 @@ Resolved Resolver::ResolveTimeWindow(const ast::Call& call) {
 
 bool IsGenerator(std::string_view name) {
   if (name.ends_with("_outer")) name.remove_suffix(std::string_view("_outer").size());
-  return name == "explode" || name == "posexplode" || name == "inline";
+  return name == "explode" || name == "posexplode" || name == "inline" ||
+         name == "variant_explode" || name == "stack" || name == "json_tuple";
 }
 
 NamedColumns Resolver::ResolveGenerator(const ast::Call& call, bool outer,
                                         const std::vector<std::string>& names) {
-  if (call.args.size() != 1) {
+  const std::vector<ExprPtr> args = Each(ResolveArgs(call.args), &Resolved::expr);
+  // These make an array of their rows first.
+  const bool builds_rows = !call.name.contains("explode") ? !call.name.starts_with("inline")
+                                                          : call.name.starts_with("variant");
+  if (!builds_rows && args.size() != 1) {
     FailAnalysis("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "`{}` takes one argument.", call.name);
   }
-  const bool is_inline = call.name.starts_with("inline");
-  Generate generate{.collection = Resolve(*call.args[0]).expr,
-                    .outer = outer || call.name.ends_with("_outer"),
-                    .position = call.name.starts_with("pos")};
+  const bool is_inline = builds_rows || call.name.starts_with("inline");
+  Generate generate{
+      .collection = builds_rows ? MakeCall("#" + call.name.substr(0, call.name.find("_outer")),
+                                           args, settings_)
+                                : args[0],
+      .outer = outer || call.name.ends_with("_outer"),
+      .position = call.name.starts_with("pos") || call.name.starts_with("variant")};
   const arrow::DataType& type = *generate.collection->type;
   const bool is_list = type.id() == arrow::Type::LIST;
   if (is_inline ? !is_list || type.field(0)->type()->id() != arrow::Type::STRUCT

@@ -1,9 +1,9 @@
 #include "plan/resolver.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
 #include <fmt/format.h>
@@ -14,32 +14,22 @@
 namespace tailrace::plan {
 namespace {
 
-Resolved Unnamed(ExprPtr expr, const std::string& text) { return {std::move(expr), text, text}; }
-
-template <typename T>
-std::vector<T> Each(const std::vector<Resolved>& list, T Resolved::* member) {
-  std::vector<T> values;
-  for (const Resolved& item : list) values.push_back(item.*member);
-  return values;
-}
-
-bool SameCall(const AggregateCall& a, const AggregateCall& b) {
-  const auto same = [](const ExprPtr& x, const ExprPtr& y) {
-    return x == y || (x && y && SameExpr(*x, *y));
-  };
-  return a.column.name == b.column.name && same(a.filter, b.filter) &&
-         std::ranges::equal(a.args, b.args, same);
+// In a select list, Spark gives false for both IN and NOT IN a subquery where the answer is
+// unknown.
+ExprPtr OrElse(const ExprPtr& test, bool otherwise, const Settings& settings) {
+  return MakeCall("coalesce", {test, MakeLiteral(BoolConstant(otherwise))}, settings);
 }
 
 }  // namespace
 
 Resolved Resolved::Of(const NamedColumn& column) {
-  return {column.Ref(), column.name, column.name, column, column.delay_micros, column.is_session};
+  return {column.Ref(),        column.name,       column.name,    column,
+          column.delay_micros, column.is_session, column.metadata};
 }
 
 NamedColumn Resolved::AsColumn() const {
   return column.value_or(NamedColumn{
-      Column{NewColumnId(), name, expr->type, expr->nullable, delay_micros, is_session}});
+      Column{NewColumnId(), name, expr->type, expr->nullable, delay_micros, is_session, metadata}});
 }
 
 Resolved Resolver::Resolve(const ast::Expr& expr) {
@@ -84,6 +74,13 @@ Resolved Resolver::ResolveNode(const ast::Literal& literal) {
 }
 
 Resolved Resolver::ResolveNode(const ast::Column& column) {
+  for (const Resolved& parameter : parameters_ | std::views::reverse) {
+    if (column.plan_id || !settings_.SameName(parameter.name, column.name[0])) continue;
+    return ExtractFields({parameter.expr, parameter.name, "namedlambdavariable()"},
+                         {column.name.begin() + 1, column.name.end()});
+  }
+  if (const auto outer = scope_.HasFrameOf(column) ? std::nullopt : FindOuter(column))
+    return *outer;
   const auto alias = std::ranges::find_if(
       aliases, [&](const Resolved& item) { return settings_.SameName(item.name, column.name[0]); });
   const bool has_alias = alias != aliases.end() && !column.plan_id;
@@ -93,11 +90,46 @@ Resolved Resolver::ResolveNode(const ast::Column& column) {
     }
   }
   if (has_alias) return ExtractFields(*alias, {column.name.begin() + 1, column.name.end()});
+  if (const auto outer = FindOuter(column)) return *outer;
   if (const std::string name = absl::AsciiStrToLower(column.name[0]);
-      column.name.size() == 1 && (name == "current_date" || name == "current_timestamp")) {
+      column.name.size() == 1 &&
+      (name == "current_date" || name == "current_timestamp" || name == "current_user")) {
     return ResolveNode(ast::Call{name});
   }
   scope_.FailUnresolved(column.name);
+}
+
+std::optional<Resolved> Resolver::FindOuter(const ast::Column& column) const {
+  if (scope_.surroundings == nullptr) return std::nullopt;
+  for (const Scope* outer : scope_.surroundings->outer_scopes | std::views::reverse) {
+    if (const auto match =
+            outer->HasFrameOf(column) ? outer->Find(column, settings_) : std::nullopt) {
+      return ExtractFields(
+          {match->column.Ref(), match->column.name, fmt::format("outer({})", match->column.name)},
+          match->fields);
+    }
+  }
+  return std::nullopt;
+}
+
+Resolved Resolver::ResolveNode(const ast::Picked& picked) {
+  return Resolved::Of(*std::ranges::find(scope_.columns, picked.id, &Column::id));
+}
+
+Resolved Resolver::ResolveNode(const ast::Subquery& subquery) {
+  if (scope_.surroundings == nullptr || !parameters_.empty())
+    Refuse("a subquery in a constant, a lambda or a table command");
+  std::vector<ExprPtr> values = Each(ResolveArgs(subquery.values), &Resolved::expr);
+  const Subquery analysed(subquery.kind,
+                          scope_.surroundings->AnalyzeInside(*subquery.query, scope_),
+                          std::move(values));
+  subqueries != nullptr && !inside_aggregate_ ? subqueries->push_back(analysed)
+                                              : analysed.Attach(scope_, settings_);
+  constexpr std::array kNames = {"scalarsubquery()", "exists()", "listquery()"};
+  ExprPtr result = analysed.result.Ref();
+  if (overs != nullptr && subquery.kind == ast::Subquery::Kind::kIn)
+    result = OrElse(result, false, settings_);
+  return Unnamed(result, kNames[std::to_underlying(subquery.kind)]);
 }
 
 Resolved Resolver::ExtractFields(Resolved value, const ast::Name& fields) const {
@@ -129,6 +161,15 @@ std::vector<Resolved> Resolver::ExpandStar(const ast::Star& star) {
     FailAnalysis("CANNOT_RESOLVE_STAR_EXPAND",
                  "Cannot resolve {}.*: no table or struct is so named.", Quoted(star.qualifier));
   }
+  if (star.pattern) {
+    const ExprPtr pattern = MakeLiteral(StringConstant(
+        fmt::format("(?{})^(?:{})$", settings_.case_sensitive ? "" : "i", *star.pattern)));
+    std::erase_if(items, [&](const Resolved& item) {
+      return TrueRows(*ConstantValue(MakeCall(
+                          "rlike", {MakeLiteral(StringConstant(item.name)), pattern}, settings_)))
+          .empty();
+    });
+  }
   for (const ast::Name& name : star.except) {
     if (name.size() > 1) Refuse("qualified names in * EXCEPT");
     const auto named = [&](const Resolved& item) { return settings_.SameName(item.name, name[0]); };
@@ -137,9 +178,9 @@ std::vector<Resolved> Resolver::ExpandStar(const ast::Star& star) {
   return items;
 }
 
-std::vector<Resolved> Resolver::ResolveArgs(const ast::Call& call) {
+std::vector<Resolved> Resolver::ResolveArgs(const ast::Exprs& given) {
   std::vector<Resolved> args;
-  for (const ast::ExprPtr& arg : call.args) {
+  for (const ast::ExprPtr& arg : given) {
     if (const auto* star = std::get_if<ast::Star>(&arg->node)) {
       args.append_range(ExpandStar(*star));
     } else {
@@ -150,93 +191,23 @@ std::vector<Resolved> Resolver::ResolveArgs(const ast::Call& call) {
 }
 
 Resolved Resolver::ResolveNode(const ast::Call& call) {
+  if (const auto registered = FindRegistered(call)) return ResolveNode(*registered);
   if (IsAggregateFunction(call.name)) return ResolveAggregate(call);
-  if (call.distinct || call.filter) {
-    FailAnalysis("INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX",
-                 "`{}` is not an aggregate function, so it takes no DISTINCT or FILTER.",
-                 call.name);
+  if (call.distinct || call.filter || !call.within_group.empty()) {
+    FailAnalysis(
+        "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX",
+        "`{}` is not an aggregate function, so it takes no DISTINCT, FILTER or WITHIN GROUP.",
+        call.name);
   }
-  if (call.name == "window" || call.name == "session_window") return ResolveTimeWindow(call);
-  if (call.name == "input_file_name" && call.args.empty()) {
-    const bool has_files = scope_.FindUnlisted("_metadata", settings_).has_value();
-    return Unnamed(has_files ? ResolveNode(ast::Column{{"_metadata", "file_path"}}).expr
-                             : MakeLiteral(StringConstant("")),
-                   "input_file_name()");
-  }
-  if (call.name == "struct") return ResolveStruct(call);
-  if (IsGenerator(call.name)) {
-    FailAnalysis("UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS",
-                 "`{}` must be a whole item of a select list.", call.name);
-  }
-  const std::vector<Resolved> args = ResolveArgs(call);
+  if (const auto special = ResolveSpecial(call)) return *special;
+  std::vector<Resolved> args = ResolveArgs(call.args);
+  if ((call.name == "not" || call.name == "!") && args.size() == 1 &&
+      args[0].text == "listquery()" && args[0].expr->name == "coalesce")
+    args[0].expr = OrElse(args[0].expr->args[0], true, settings_);
   Resolved result = Unnamed(MakeCall(call.name, Each(args, &Resolved::expr), settings_),
                             CallDisplayName(call.name, Each(args, &Resolved::text)));
   if (call.name == "window_time") result.delay_micros = args[0].delay_micros;
   return result;
-}
-
-Resolved Resolver::ResolveStruct(const ast::Call& call) {
-  const std::vector<Resolved> fields = ResolveArgs(call);
-  std::vector<ExprPtr> args;
-  for (const Resolved& field : fields) {
-    const bool named = field.column || field.name != field.text;
-    const std::string name = named ? field.name : fmt::format("col{}", args.size() / 2 + 1);
-    args.push_back(MakeLiteral(StringConstant(name)));
-    args.push_back(field.expr);
-  }
-  return Unnamed(MakeCall("named_struct", std::move(args), settings_),
-                 fmt::format("struct({})", absl::StrJoin(Each(fields, &Resolved::text), ", ")));
-}
-
-Resolved Resolver::ResolveAggregate(const ast::Call& call) {
-  if (inside_aggregate_) {
-    FailAnalysis("NESTED_AGGREGATE_FUNCTION",
-                 "`{}` cannot be used inside another aggregate function. Use a subquery.",
-                 call.name);
-  }
-  if (calls == nullptr) {
-    FailAnalysis("UNSUPPORTED_EXPR_FOR_OPERATOR",
-                 "The aggregate function `{}` belongs in a select list, HAVING or agg().",
-                 call.name);
-  }
-  inside_aggregate_ = true;
-  const auto* star = call.args.size() == 1 ? std::get_if<ast::Star>(&call.args[0]->node) : nullptr;
-  const bool counts_rows =
-      call.name == "count" && !call.distinct && star != nullptr && star->qualifier.empty();
-  const std::vector<Resolved> args = counts_rows ? std::vector<Resolved>() : ResolveArgs(call);
-  AggregateCall result{.name = call.name};
-  if (call.filter) {
-    result.filter = ResolveCondition(*call.filter, "INVALID_AGGREGATE_FILTER.NOT_BOOLEAN");
-  }
-  inside_aggregate_ = false;
-
-  AggregateSignature signature{.name = call.name, .settings = settings_};
-  for (const Resolved& arg : args) {
-    // count(1) is count(*), and need not evaluate anything.
-    const bool is_literal = arg.expr->kind == Expr::Kind::kLiteral;
-    if (call.name == "count" && !call.distinct && is_literal && !arg.expr->nullable) continue;
-    signature.types.push_back(arg.expr->type);
-    signature.constants.push_back(is_literal ? arg.expr->value : nullptr);
-    result.args.push_back(arg.expr);
-  }
-  result.accumulator = MakeAccumulator(signature);
-  const Accumulator& accumulator = *result.accumulator;
-  for (size_t i = 0; i < accumulator.argument_types.size(); ++i) {
-    result.args[i] = MakeCast(result.args[i], accumulator.argument_types[i], settings_);
-  }
-
-  // A constant option, such as first's ignoreNulls, is not part of the name.
-  std::vector<std::string> shown = Each(args, &Resolved::text);
-  shown.resize(shown.size() - (result.args.size() - accumulator.argument_types.size()));
-  const std::string text =
-      fmt::format("{}({}{})", call.name == "mean" ? "avg" : call.name,
-                  call.distinct ? "DISTINCT " : "", counts_rows ? "1" : absl::StrJoin(shown, ", "));
-  result.column = {NewColumnId(), text, accumulator.type, accumulator.nullable};
-  const auto same = std::ranges::find_if(
-      *calls, [&](const AggregateCall& other) { return SameCall(other, result); });
-  if (same != calls->end()) return Unnamed(same->column.Ref(), text);
-  distinct_calls.push_back(call.distinct);
-  return Unnamed(calls->emplace_back(std::move(result)).column.Ref(), text);
 }
 
 Resolved Resolver::ResolveNode(const ast::Cast& cast) {
@@ -257,6 +228,7 @@ Resolved Resolver::ResolveNode(const ast::Alias& alias) {
   value.name = alias.names[0];
   value.text += " AS " + value.name;
   value.column.reset();
+  if (!alias.metadata.empty()) value.metadata = alias.metadata;
   return value;
 }
 
@@ -267,46 +239,6 @@ Resolved Resolver::ResolveNode(const ast::Extract& extract) {
       value.expr->type->id() != arrow::Type::MAP && key.expr->type->id() == arrow::Type::STRING;
   return Unnamed(MakeExtract(value.expr, key.expr, settings_),
                  by_name ? value.text + "." + key.text : value.text + "[" + key.text + "]");
-}
-
-Resolved Resolver::ResolveNode(const ast::Over& over) {
-  const auto* call = std::get_if<ast::Call>(&over.function->node);
-  if (call == nullptr || ranks == nullptr || inside_aggregate_) {
-    FailAnalysis("UNSUPPORTED_EXPR_FOR_WINDOW", "OVER needs a function, in a select list.");
-  }
-  Rank rank{.function = call->name};
-  std::vector<std::string> clauses;
-  for (const ast::ExprPtr& key : over.partition_by) {
-    const Resolved resolved = Resolve(*key);
-    RequireGroupable(*resolved.expr);
-    rank.partition_by.push_back(resolved.expr);
-    if (resolved.column && resolved.delay_micros) rank.closes_at = *resolved.column;
-    clauses.push_back((clauses.empty() ? "PARTITION BY " : ", ") + resolved.text);
-  }
-  const bool is_rank =
-      call->name == "row_number" || call->name == "rank" || call->name == "dense_rank";
-  if (scope_.plan->streaming && !(is_rank && rank.closes_at && !rank.closes_at->is_session)) {
-    FailAnalysis("NON_TIME_WINDOW_NOT_SUPPORTED_IN_STREAMING",
-                 "`{}` with OVER is not supported here. On a stream, only row_number, rank and "
-                 "dense_rank are, partitioned by a time window that has a watermark.",
-                 call->name);
-  }
-  if (!is_rank || !call->args.empty()) Refuse(fmt::format("`{}` with OVER", call->name));
-  if (over.order_by.empty()) {
-    FailAnalysis("WINDOW_FUNCTION_FRAME_NOT_ORDERED", "`{}` needs an ORDER BY.", call->name);
-  }
-  for (const ast::SortKey& key : over.order_by) {
-    clauses.push_back(fmt::format("{}{} {} NULLS {}", rank.order_by.empty() ? " ORDER BY " : ", ",
-                                  Resolve(*key.value).text, key.descending ? "DESC" : "ASC",
-                                  key.nulls_first ? "FIRST" : "LAST"));
-    rank.order_by.push_back(ResolveSortKey(key));
-  }
-  const std::string text =
-      fmt::format("{}() OVER ({} ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)",
-                  call->name == "row_number" ? call->name : absl::AsciiStrToUpper(call->name),
-                  absl::StripLeadingAsciiWhitespace(absl::StrJoin(clauses, "")));
-  rank.column = {NewColumnId(), text, arrow::int32(), false};
-  return Unnamed(ranks->emplace_back(std::move(rank)).column.Ref(), text);
 }
 
 ArrayPtr ResolveConstant(const ast::Expr& expr, const TypePtr& type, std::string_view what,

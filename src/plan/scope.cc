@@ -139,6 +139,12 @@ std::optional<Match> Scope::Find(const ast::Column& reference, const Settings& s
   });
 }
 
+bool Scope::HasFrameOf(const ast::Column& reference) const {
+  std::vector<Hit> hits;
+  if (reference.plan_id) FindFrames(lineage, *reference.plan_id, 0, hits);
+  return !reference.plan_id || !hits.empty();
+}
+
 std::optional<Column> Scope::FindUnlisted(std::string_view name, const Settings& settings) const {
   Columns found = AvailableColumns(*plan);
   std::erase_if(found, [&](const Column& column) { return !settings.SameName(column.name, name); });
@@ -205,7 +211,7 @@ void Scope::Apply(Node::Operation operation) {
   const bool rejects = std::holds_alternative<TimeWindow>(operation) ||
                        std::holds_alternative<Aggregate>(operation) ||
                        std::holds_alternative<Deduplicate>(operation) ||
-                       std::holds_alternative<Rank>(operation);
+                       std::holds_alternative<Over>(operation);
   if (rejects && !std::holds_alternative<TimeWindow>(operation)) spread = {};
   plan = MakeNode(std::move(operation), {plan},
                   rejects ? std::vector<Columns>{Visible()} : std::vector<Columns>());

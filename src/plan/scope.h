@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/logical.h"
+#include "plan/catalog.h"
 
 namespace tailrace::plan {
 
@@ -22,6 +22,18 @@ struct Match {
 
 // "`a`.`b`"
 std::string Quoted(const ast::Name& name);
+
+// The analysis that a scope is part of.
+class Surroundings {
+ public:
+  virtual ~Surroundings() = default;
+
+  virtual const Environment& environment() const = 0;
+  // Analyses a subquery, in which names can also stand for the columns of `outer`.
+  virtual Scope AnalyzeInside(const ast::Relation& query, const Scope& outer) = 0;
+  // Of the queries around the one being analysed, nearest last.
+  std::vector<const Scope*> outer_scopes;
+};
 
 // An analysed relation: its plan, and the names by which its columns can be reached. The plan keeps
 // every column until the optimiser prunes it.
@@ -46,6 +58,8 @@ struct Scope {
   // Fails if the name is ambiguous.
   std::optional<Match> Find(const ast::Column& reference, const Settings& settings,
                             bool with_dropped = false) const;
+  // Whether the DataFrame that a column was taken from is below, if it names one.
+  bool HasFrameOf(const ast::Column& reference) const;
   // A source's hidden column, if its rows reach here.
   std::optional<Column> FindUnlisted(std::string_view name, const Settings& settings) const;
   [[noreturn]] void FailUnresolved(const ast::Name& name) const;
@@ -63,6 +77,7 @@ struct Scope {
   // Adds a column to the plan, but not to the names.
   NamedColumn Compute(const ExprPtr& expr, std::string name);
 
+  Surroundings* surroundings = nullptr;  // Null where only constants are allowed.
   NodePtr plan;
   NamedColumns columns;
   std::shared_ptr<const Hidden> hidden;

@@ -21,8 +21,9 @@ class SelectPlanner {
     const bool aggregates =
         select_.group_by || select_.group_by_all || having_ || !aggregate_.calls.empty();
     if (aggregates) PlanAggregate();
+    for (const Subquery& subquery : subqueries_) subquery.Attach(scope_, settings_);
     if (having_) scope_.Apply(Filter{having_});
-    for (const Rank& rank : ranks_) scope_.Apply(rank);
+    for (const Over& over : overs_) scope_.Apply(over);
 
     Project(scope_, items_);
     if (select_.distinct) PlanDistinct();
@@ -44,10 +45,12 @@ class SelectPlanner {
       }
     }
     if (select_.output_keys) items_ = keys_;
+    if (!select_.grouping_sets.empty()) ResolveGroupingSets();
 
     resolver_.has_generator = false;
     resolver_.calls = &aggregate_.calls;
-    resolver_.ranks = &ranks_;
+    resolver_.overs = &overs_;
+    resolver_.subqueries = &subqueries_;
     for (const ast::ExprPtr& item : select_.items) {
       const std::vector<Resolved> resolved = resolver_.ResolveItem(*item);
       items_.append_range(resolved);
@@ -79,6 +82,43 @@ class SelectPlanner {
     }
   }
 
+  // Each row is repeated for each set, with the set's number as a further key.
+  void ResolveGroupingSets() {
+    ast::Exprs numbers;
+    for (const ast::Exprs& set : select_.grouping_sets) {
+      numbers.push_back(
+          ast::MakeExpr(ast::Literal{IntegerConstant(std::ssize(sets_), arrow::int32())}));
+      sets_.emplace_back();
+      for (const ast::ExprPtr& key : set) sets_.back().push_back(resolver_.Resolve(*key).expr);
+    }
+    set_number_ = Resolved::Of(
+        resolver_.ResolveGenerator({"explode", {ast::MakeCallOf("array", numbers)}}, false, {})[0]);
+    resolver_.grouping_id = [this](const std::vector<Resolved>& given) {
+      std::vector<ExprPtr> keys;
+      for (const Resolved& key : given.empty() ? keys_ : given) {
+        if (!Has(Each(keys_, &Resolved::expr), *key.expr))
+          FailAnalysis("GROUPING_COLUMN_MISMATCH", "\"{}\" is not a grouping key.", key.text);
+        if (!Has(keys, *key.expr)) keys.push_back(key.expr);
+      }
+      return LeftOut(keys);
+    };
+  }
+
+  static bool Has(const std::vector<ExprPtr>& exprs, const Expr& wanted) {
+    return std::ranges::any_of(exprs, [&](const ExprPtr& expr) { return SameExpr(*expr, wanted); });
+  }
+
+  // A bit for each key, set if the row's grouping set lacks it.
+  ExprPtr LeftOut(const std::vector<ExprPtr>& keys) const {
+    std::vector<ExprPtr> by_set;
+    for (const auto& set : sets_) {
+      uint64_t bits = 0;
+      for (const ExprPtr& key : keys) bits = (bits << 1) | (Has(set, *key) ? 0 : 1);
+      by_set.push_back(MakeLiteral(IntegerConstant(static_cast<int64_t>(bits), arrow::int64())));
+    }
+    return MakeCall("get", {MakeCall("array", by_set, settings_), set_number_->expr}, settings_);
+  }
+
   static std::optional<int64_t> PositionIn(const ast::Expr& key) {
     const auto* literal = std::get_if<ast::Literal>(&key.node);
     if (literal == nullptr || literal->value->type_id() != arrow::Type::INT32) return std::nullopt;
@@ -106,15 +146,30 @@ class SelectPlanner {
     if (resolver_.has_generator) Refuse("a generator and an aggregation in one select list");
     for (const Resolved& key : keys_) {
       RequireGroupable(*key.expr);
-      if (KeyFor(*key.expr) == nullptr) aggregate_.keys.push_back({key.AsColumn(), key.expr});
+      if (KeyFor(*key.expr) != nullptr) continue;
+      Column& column = aggregate_.keys.emplace_back(key.AsColumn(), key.expr).column;
+      if (set_number_) column = {NewColumnId(), column.name, column.type};
     }
+    if (set_number_) aggregate_.keys.push_back({set_number_->AsColumn(), set_number_->expr});
     for (Resolved& item : items_) item.expr = OverGroups(item.expr);
     if (having_) having_ = OverGroups(having_);
     for (SortKey& key : order_) key.expr = OverGroups(key.expr);
-    for (Rank& rank : ranks_) {
-      for (ExprPtr& key : rank.partition_by) key = OverGroups(key);
-      for (SortKey& key : rank.order_by) key.expr = OverGroups(key.expr);
-      if (rank.closes_at) rank.closes_at->id = OverGroups(rank.closes_at->Ref())->column;
+    for (Over& over : overs_) {
+      Node::Operation operation = over;
+      ForEachExpr(operation, [&](ExprPtr& expr) { expr = OverGroups(expr); });
+      over = std::get<Over>(operation);
+      if (over.closes_at) over.closes_at->id = OverGroups(over.closes_at->Ref())->column;
+    }
+    for (Subquery& subquery : subqueries_) {
+      for (ExprPtr& value : subquery.values) value = OverGroups(value);
+    }
+    for (size_t i = 0; set_number_ && i + 1 < aggregate_.keys.size(); ++i) {
+      ExprPtr& key = aggregate_.keys[i].expr;
+      key = MakeCall(
+          "when",
+          {MakeCall("not", {MakeCast(LeftOut({key}), arrow::boolean(), settings_)}, settings_),
+           key},
+          settings_);
     }
     for (size_t i = 0; i < aggregate_.calls.size(); ++i) {
       if (resolver_.distinct_calls[i]) MarkDistinct(aggregate_.calls[i]);
@@ -131,13 +186,23 @@ class SelectPlanner {
     return key == aggregate_.keys.end() ? nullptr : &key->column;
   }
 
+  bool ComesAfterGroups(ColumnId id) const {
+    if (std::ranges::any_of(overs_, [&](const Over& over) { return over.call.column.id == id; }))
+      return true;
+    if (std::ranges::any_of(subqueries_,
+                            [&](const Subquery& subquery) { return subquery.result.id == id; }))
+      return true;
+    return std::ranges::any_of(scope_.surroundings->outer_scopes, [&](const Scope* outer) {
+      return std::ranges::contains(outer->columns, id, &Column::id);
+    });
+  }
+
   // The expression, reading the aggregate's output.
   ExprPtr OverGroups(const ExprPtr& expr) const {
     return Rewrite(expr, [&](const ExprPtr& part) -> ExprPtr {
       if (const Column* key = KeyFor(*part)) return key->Ref();
       if (part->kind == Expr::Kind::kColumn && !UsesCall(*part) &&
-          std::ranges::none_of(ranks_,
-                               [&](const Rank& r) { return r.column.id == part->column; })) {
+          !ComesAfterGroups(part->column)) {
         FailAnalysis(keys_.empty() ? "MISSING_GROUP_BY" : "MISSING_AGGREGATION",
                      "The column {} is neither in GROUP BY nor inside an aggregate function.",
                      Quoted({part->name}));
@@ -214,7 +279,10 @@ class SelectPlanner {
   std::vector<Resolved> items_;
   ExprPtr having_;
   std::vector<SortKey> order_;
-  std::vector<Rank> ranks_;
+  std::vector<Over> overs_;
+  std::vector<Subquery> subqueries_;
+  std::vector<std::vector<ExprPtr>> sets_;
+  std::optional<Resolved> set_number_;
   Aggregate aggregate_;
 };
 
@@ -231,6 +299,7 @@ void Project(Scope& scope, const std::vector<Resolved>& items) {
     NamedColumn& column = selected.emplace_back(item.AsColumn());
     if (item.expr->kind == Expr::Kind::kColumn && item.column) {
       column.id = item.expr->column;
+      column.nullable |= item.expr->nullable;
     } else {
       extend.columns.push_back({column, item.expr});
     }

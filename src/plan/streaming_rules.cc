@@ -26,6 +26,11 @@ class Checker {
       const Below found = Check(*input);
       below = {below.aggregate || found.aggregate, below.watermark || found.watermark};
     }
+    Node::Operation operation = node.operation;
+    ForEachExpr(operation, [](const ExprPtr& expr) {
+      if (NeedsOrder(*expr) && ToString(*expr).contains("monotonically_increasing_id()"))
+        Unsafe("monotonically_increasing_id() is not supported on a stream");
+    });
     std::visit(Overloaded{
                    [&](const Watermark&) {
                      if (std::exchange(below.watermark, true)) {
@@ -55,7 +60,13 @@ class Checker {
                        Unsafe("Limits are not supported on a stream in update output mode");
                      }
                    },
-                   [&](const Rank&) {
+                   [&](const Apply& apply) {
+                     if (apply.by_group) RequireFinalInput(below, "A function of groups");
+                     if (apply.mode.value_or(mode_) != mode_)
+                       Unsafe("The query's output mode must be that of its stateful function");
+                     below.aggregate |= apply.mode == OutputMode::kUpdate;
+                   },
+                   [&](const Over&) {
                      if (mode_ != OutputMode::kAppend) {
                        FailAnalysis("NON_TIME_WINDOW_NOT_SUPPORTED_IN_STREAMING",
                                     "Ranking within windows needs the append output mode.");

@@ -29,6 +29,7 @@ BatchResult RunBatchQuery(const plan::Query& query, const Settings& settings, Re
   Batch batch(resources, rejects, cancelled);
   batch.inputs.timestamp_micros = SystemClock().Now();
   batch.inputs.random_seed = absl::BitGen()();
+  batch.inputs.keeps_seeds = true;
   BatchResult result{.fields = plan::FieldsOf(query.columns)};
   if (sink != nullptr) {
     sink->Watch(cancelled);

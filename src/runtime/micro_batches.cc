@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "base/log.h"
+#include "operators/event_time.h"
+#include "plan/explain_stages.h"
 #include "plan/optimizer.h"
 #include "plan/streaming_rules.h"
 
@@ -46,7 +48,6 @@ MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals si
     query = Plan();
     physical_.emplace(query, spec_.mode, spec_.settings, resources.workers());
   }
-  explanation_ = plan::Explain(*query.root);
   watermarks_.emplace(physical_->watermarks, spec_.settings.conf, spec_.clock->Now());
   states_.emplace(physical_->stateful, *checkpoint_, spec_.settings.conf, resources);
   const size_t known_sources = checkpoint_->position.offsets.size();
@@ -84,13 +85,14 @@ std::optional<int64_t> MicroBatches::ChooseAsyncInterval() {
   return spec_.mode == OutputMode::kComplete ? 0 : *spec_.async_interval_micros;
 }
 
-plan::Query MicroBatches::Plan() const {
+plan::Query MicroBatches::Plan() {
   const plan::Query analyzed = spec_.analyze(spec_.settings);
   if (!analyzed.root->streaming) {
     FailAnalysis("WRITE_STREAM_NOT_ALLOWED", "`writeStream` needs a streaming DataFrame.");
   }
   plan::Query query = plan::Optimize(analyzed, spec_.settings, spec_.open_rejects != nullptr);
   plan::CheckStreamingRules(*query.root, spec_.mode);
+  explanation_ = plan::ExplainStages(*analyzed.root, *query.root);
   return query;
 }
 
@@ -196,7 +198,7 @@ std::optional<BatchPlan> MicroBatches::Next(bool unlimited) {
     }
   }
   finding_micros_ = watch.Lap();
-  if (plan.ranges.empty() &&
+  if (plan.ranges.empty() && states_->NextTimer() > plan.timestamp &&
       !(runs_without_data_ && states_->WouldAct(position.previous_watermark, plan.watermark))) {
     return std::nullopt;
   }
@@ -337,7 +339,8 @@ Progress MicroBatches::IdleProgress() const {
 
 int64_t MicroBatches::NextPollTime() {
   const int64_t now = spec_.clock->Now();
-  int64_t next = watermarks_->NextIdleTime(now);
+  int64_t next =
+      std::min(watermarks_->NextIdleTime(now), AddSpan(states_->NextTimer(), kMicrosPerMilli));
   for (const auto& input : inputs_) next = std::min(next, now + input->stream().PollMicros());
   return next;
 }

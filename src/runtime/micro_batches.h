@@ -78,7 +78,7 @@ class MicroBatches {
   const std::array<std::string, 3>& first_rejects() const { return first_rejects_; }
 
  private:
-  plan::Query Plan() const;
+  plan::Query Plan();
   bool ApplyPinnedSettings();
   bool PinGuarantee();
   std::optional<int64_t> ChooseAsyncInterval();

@@ -24,6 +24,24 @@ bool AggregatesAStream(const plan::Node& node) {
           std::ranges::any_of(node.inputs, [](auto& input) { return AggregatesAStream(*input); }));
 }
 
+bool NeedsOrder(plan::Node::Operation operation) {
+  bool needs = false;
+  plan::ForEachExpr(operation, [&](const ExprPtr& expr) { needs |= tailrace::NeedsOrder(*expr); });
+  return needs;
+}
+
+plan::Sort SortFor(const plan::Over& over) {
+  plan::Sort sort;
+  for (const ExprPtr& key : over.partition_by) sort.keys.push_back({key});
+  sort.keys.append_range(over.order_by);
+  return sort;
+}
+
+bool SameKey(const plan::SortKey& a, const plan::SortKey& b) {
+  return a.descending == b.descending && a.nulls_first == b.nulls_first &&
+         SameExpr(*a.expr, *b.expr);
+}
+
 template <typename... Operations>
 bool IsOneOf(const plan::Node& node) {
   return (std::holds_alternative<Operations>(node.operation) || ...);
@@ -40,13 +58,14 @@ PhysicalPlan::PhysicalPlan(const plan::Query& query, OutputMode mode, const Sett
       output_(PositionsOf(query.columns, query.root->output)) {}
 
 OperatorPtr PhysicalPlan::Build(const plan::Node& node, bool in_order) {
-  if (const auto* rank = std::get_if<plan::Rank>(&node.operation)) return BuildRank(node, *rank);
   // A limit takes the first rows of its input, unless something between reorders them anyway.
   const bool inputs_in_order =
-      IsOneOf<plan::Limit>(node) ||
-      (in_order && !IsOneOf<plan::Aggregate, plan::Sort, plan::Join, plan::Deduplicate>(node));
+      IsOneOf<plan::Limit>(node) || (!node.streaming && NeedsOrder(node.operation)) ||
+      (in_order &&
+       !IsOneOf<plan::Aggregate, plan::Sort, plan::Join, plan::Deduplicate, plan::Over>(node));
   std::vector<OperatorPtr> inputs;
-  for (const plan::NodePtr& input : node.inputs) inputs.push_back(Build(*input, inputs_in_order));
+  for (int i = 0; i < node.inputs.size(); ++i)
+    inputs.push_back(BuildInput(node, i, inputs_in_order));
   return Connect(MakeOperator(node, in_order), std::move(inputs), node);
 }
 
@@ -77,7 +96,8 @@ OperatorPtr PhysicalPlan::MakeOperator(const plan::Node& node, bool in_order) {
                         },
                         [&](const plan::Limit&) { return MakeLimit(node); },
                         [&](const plan::Generate&) { return MakeGenerate(node); },
-                        [&](const plan::Rank&) { return MakeRank(node); },
+                        [&](const plan::Over&) { return MakeOver(node); },
+                        [&](const plan::Apply&) { return MakeApply(node, settings_); },
                         [&](const plan::Observe&) { return MakeObserve(node); },
                     },
                     node.operation);
@@ -100,29 +120,42 @@ void PhysicalPlan::NoteEventTime(const plan::Node& node, ColumnId time) {
   for (const plan::NodePtr& input : node.inputs) NoteEventTime(*input, time);
 }
 
-OperatorPtr PhysicalPlan::BuildRank(const plan::Node& node, const plan::Rank& rank) {
-  OperatorPtr top = Build(*node.inputs[0], false);
-  const auto stack = [&](OperatorPtr op) {
-    std::vector<OperatorPtr> inputs;
-    inputs.push_back(std::move(top));
-    top = Connect(std::move(op), std::move(inputs), node);
-  };
-  if (node.streaming) stack(MakeHold(node, *rank.closes_at));
+OperatorPtr PhysicalPlan::BuildInput(const plan::Node& node, int index, bool in_order) {
+  const plan::Node& input = *node.inputs[index];
+  OperatorPtr op = Build(input, in_order);
+  const auto* over = std::get_if<plan::Over>(&node.operation);
+  const auto* apply = std::get_if<plan::Apply>(&node.operation);
+  if (over == nullptr && (apply == nullptr || !apply->by_group)) return op;
   plan::Sort sort;
-  for (const ExprPtr& key : rank.partition_by) sort.keys.push_back({key});
-  sort.keys.append_range(rank.order_by);
-  stack(MakeSort(sort, node.inputs[0]->output, node.inputs[0]->output));
-  stack(MakeOperator(node, false));
-  return top;
+  if (over != nullptr) {
+    if (node.streaming) op = Stack(MakeHold(node, *over->closes_at), std::move(op), node);
+    sort = SortFor(*over);
+    const auto* below = std::get_if<plan::Over>(&input.operation);
+    if (below != nullptr && !node.streaming &&
+        std::ranges::equal(SortFor(*below).keys, sort.keys, SameKey))
+      return op;
+  } else {
+    for (const plan::Column& key : apply->inputs[index].keys) sort.keys.push_back({key.Ref()});
+  }
+  return Stack(MakeSort(sort, input.output, input.output), std::move(op), node);
+}
+
+OperatorPtr PhysicalPlan::Stack(OperatorPtr op, OperatorPtr input, const plan::Node& node) {
+  std::vector<OperatorPtr> inputs;
+  inputs.push_back(std::move(input));
+  return Connect(std::move(op), std::move(inputs), node);
 }
 
 OperatorPtr PhysicalPlan::Connect(OperatorPtr op, std::vector<OperatorPtr> inputs,
                                   const plan::Node& node) {
   op->inputs = std::move(inputs);
   // A join with a static side starts afresh at each batch, as does a limit on a complete result.
-  const bool lasts =
-      std::ranges::all_of(node.inputs, &plan::Node::streaming) &&
-      !(IsOneOf<plan::Limit>(node) && mode_ == OutputMode::kComplete && AggregatesAStream(node));
+  const auto* apply = std::get_if<plan::Apply>(&node.operation);
+  const bool lasts = apply != nullptr
+                         ? node.streaming && apply->keeps_state
+                         : std::ranges::all_of(node.inputs, &plan::Node::streaming) &&
+                               !(IsOneOf<plan::Limit>(node) && mode_ == OutputMode::kComplete &&
+                                 AggregatesAStream(node));
   if (auto* with_state = dynamic_cast<StatefulOperator*>(op.get()); with_state && lasts) {
     stateful.push_back({with_state, OriginOf(node, 0).source});
   }

@@ -40,8 +40,10 @@ class PhysicalPlan {
   OperatorPtr Build(const plan::Node& node, bool in_order);
   OperatorPtr MakeOperator(const plan::Node& node, bool in_order);
   void NoteEventTime(const plan::Node& node, ColumnId time);
-  OperatorPtr BuildRank(const plan::Node& node, const plan::Rank& rank);
+  // One of a node's inputs, sorted if the node needs it to be.
+  OperatorPtr BuildInput(const plan::Node& node, int index, bool in_order);
   OperatorPtr Connect(OperatorPtr op, std::vector<OperatorPtr> inputs, const plan::Node& node);
+  OperatorPtr Stack(OperatorPtr op, OperatorPtr input, const plan::Node& node);
 
   std::map<const plan::Node*, ScanOperator*> scans_;
   OutputMode mode_;

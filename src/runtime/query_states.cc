@@ -93,6 +93,16 @@ std::map<std::string, SavedState> QueryStates::Commit() {
   return changes;
 }
 
+int64_t QueryStates::NextTimer() {
+  int64_t next = kNever;
+  for (const Entry& entry : entries_) {
+    if (!entry.op->ActsOnClock()) continue;
+    EnsureRestored();
+    next = std::min(next, entry.op->state().EarliestExpiry());
+  }
+  return next;
+}
+
 bool QueryStates::WouldAct(int64_t from, int64_t to) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     return entry.op->ActsOnWatermark() &&

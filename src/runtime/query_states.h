@@ -25,6 +25,8 @@ class QueryStates {
 
   // Whether some operator would evict or emit if the query's watermark moved like this.
   bool WouldAct(int64_t from, int64_t to) const;
+  // When, by the clock, some operator's timer is next due.
+  int64_t NextTimer();
 
  private:
   struct Entry {

@@ -55,6 +55,7 @@ const Options& Defaults() {
         {"spark.sql.execution.pyspark.binaryAsBytes", "true"},
         {"spark.sql.execution.pythonUDF.arrow.enabled", "false"},
         {"spark.sql.execution.pythonUDTF.arrow.enabled", "false"},
+        {"spark.sql.mapKeyDedupPolicy", "EXCEPTION"},
         {"spark.sql.pyspark.inferNestedDictAsStruct.enabled", "false"},
         {"spark.sql.pyspark.jvmStacktrace.enabled", "false"},
         {"spark.sql.pyspark.legacy.inferArrayTypeFromFirstElement.enabled", "false"},

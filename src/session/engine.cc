@@ -29,6 +29,19 @@ Engine::Engine(EngineOptions options)
 
 Engine::~Engine() { FinishBackgroundWork(); }
 
+Names::Views Engine::global_views() const {
+  const std::scoped_lock lock(mutex_);
+  return global_views_;
+}
+
+bool Engine::PutGlobalView(const std::string& name, plan::Definition view, bool replace) {
+  const std::scoped_lock lock(mutex_);
+  const bool existed = global_views_.contains(name);
+  if (replace) global_views_.erase(name);
+  if (view.relation) global_views_.emplace(name, std::move(view));
+  return existed;
+}
+
 void Engine::Track(const std::shared_ptr<StreamingQuery>& query, std::string checkpoint) {
   const std::scoped_lock lock(mutex_);
   // A failure that a restart has followed no longer counts.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/streaming_query.h"
-#include "session/warehouse.h"
+#include "session/names.h"
 
 namespace tailrace {
 
@@ -28,6 +28,11 @@ class Engine {
   const Warehouse& warehouse() const { return warehouse_; }
   const Options& conf() const { return conf_; }
 
+  Names::Views global_views() const;
+  // With no relation it drops the view. Returns whether there was one, which stays unless
+  // `replace`.
+  bool PutGlobalView(const std::string& name, plan::Definition view, bool replace);
+
   // Notes a query of any session, with its checkpoint's path if it has one.
   void Track(const std::shared_ptr<StreamingQuery>& query, std::string checkpoint);
   std::vector<std::shared_ptr<StreamingQuery>> ActiveQueries() const;
@@ -46,6 +51,7 @@ class Engine {
   Warehouse warehouse_;
   Options conf_;
   mutable std::mutex mutex_;
+  Names::Views global_views_;
   std::vector<Tracked> queries_;
 };
 

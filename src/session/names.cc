@@ -2,10 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <arrow/type.h>
 
 #include "base/error.h"
 #include "connectors/connectors.h"
 #include "plan/scope.h"
+#include "sql/parser.h"
 
 namespace tailrace {
 namespace {
@@ -24,8 +26,10 @@ std::span<const std::string> WithoutCatalog(const ast::Name& name, size_t parts)
 }  // namespace
 
 const plan::Definition* Names::FindView(const ast::Name& name) const {
-  const auto found = name.size() == 1 ? views.find(name[0]) : views.end();
-  return found == views.end() ? nullptr : &found->second;
+  const bool global = name.size() == 2 && absl::EqualsIgnoreCase(name[0], kGlobalDatabase);
+  const Views& among = global ? global_views : views;
+  const auto found = global || name.size() == 1 ? among.find(name.back()) : among.end();
+  return found == among.end() ? nullptr : &found->second;
 }
 
 std::optional<std::string> Names::AsPath(const ast::Name& name) const {
@@ -37,12 +41,12 @@ std::optional<std::string> Names::AsPath(const ast::Name& name) const {
 
 TableName Names::Qualify(const ast::Name& name) const {
   const auto parts = WithoutCatalog(name, 2);
-  return {parts.size() == 2 ? ValidCatalogName(parts[0]) : database,
+  return {parts.size() == 2 ? ValidCatalogName(parts[0]) : session.database,
           ValidCatalogName(parts.back())};
 }
 
 std::string Names::QualifyDatabase(const ast::Name& name) const {
-  return name.empty() ? database : ValidCatalogName(WithoutCatalog(name, 1)[0]);
+  return name.empty() ? session.database : ValidCatalogName(WithoutCatalog(name, 1)[0]);
 }
 
 void Names::FailNotFound(const ast::Name& name) {
@@ -60,6 +64,16 @@ plan::Definition Names::Find(const ast::Table& table) const {
     const TableName name = Qualify(table.name);
     const auto entry = warehouse.Find(name);
     if (!entry) FailNotFound(table.name);
+    if (entry->format == kViewFormat) {
+      const auto stored = std::make_shared<Names>(warehouse, settings);
+      stored->session = session;
+      stored->session.database = entry->options.Get("database", "");
+      std::vector<std::string> columns;
+      for (const FieldPtr& field : entry->fields) columns.push_back(field->name());
+      const sql::Statement query = sql::ParseStatement(entry->options.Get("query", ""), settings);
+      return {ast::MakeRelation(ast::Rename{std::get<sql::Query>(query).relation, "", columns}),
+              stored};
+    }
     spec.format = entry->format;
     spec.paths = {warehouse.PathOf(name, *entry)};
     spec.options = entry->options;

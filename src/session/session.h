@@ -30,15 +30,29 @@ class Session {
   // With `late_binding`, as for a view defined in SQL, they are looked up at each use.
   void CreateView(const std::string& name, ast::RelationPtr relation, bool replace,
                   bool late_binding = false);
-  bool DropView(const std::string& name);
+  void CreateGlobalView(const std::string& name, ast::RelationPtr relation, bool replace);
+  // A temporary view, or a global one.
+  bool DropView(const ast::Name& name);
+  void RegisterFunction(const UserFunctionPtr& function);
+  // Takes on another session's functions and views, except where it has a view of its own.
+  void Inherit(const Session& other);
+
+  // Rows that a client refers to by an id. A null source forgets them.
+  void Keep(const std::string& id, SourcePtr rows);
+  SourcePtr Kept(const std::string& id) const;
   void UseDatabase(const ast::Name& name);
 
  private:
+  plan::Definition Bind(ast::RelationPtr relation) const;
+
   Engine& engine_;
   Conf conf_;
   mutable std::mutex mutex_;
   std::string database_ = Warehouse::kDefaultDatabase;
-  decltype(Names::views) views_;
+  Names::Views views_;
+  Names::Views inherited_views_;
+  decltype(plan::Environment::functions) functions_;
+  std::map<std::string, SourcePtr> kept_;
   QueryManager queries_;
 };
 

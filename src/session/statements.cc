@@ -2,8 +2,11 @@
 
 #include <arrow/type.h>
 
+#include "plan/analyzer.h"
+#include "plan/explain_stages.h"
 #include "session/table_commands.h"
 #include "session/writes.h"
+#include "sql/parser.h"
 
 namespace tailrace {
 namespace {
@@ -21,8 +24,9 @@ struct Executor {
   ast::RelationPtr operator()(const sql::Query& query) const { return query.relation; }
 
   ast::RelationPtr operator()(const sql::Explain& explain) const {
-    return ResultTable(TextFields({"plan"}),
-                       {{StringConstant(session.Explain(*explain.relation))}});
+    return ResultTable(
+        TextFields({"plan"}),
+        {{StringConstant(plan::ChooseStages(session.Explain(*explain.relation), false))}});
   }
 
   ast::RelationPtr operator()(const sql::CreateTable& create) const {
@@ -45,8 +49,32 @@ struct Executor {
     return nullptr;
   }
 
-  ast::RelationPtr operator()(const sql::CreateTempView& view) const {
-    session.CreateView(view.name, view.query, view.replace, true);
+  ast::RelationPtr operator()(const sql::CreateView& view) const {
+    using enum sql::CreateView::Kind;
+    if (view.kind != kStored && view.name.size() > 1)
+      FailAnalysis("TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS", "A temporary view's name has one part.");
+    if (view.kind == kTemporary)
+      session.CreateView(view.name[0], view.query, view.replace, !view.text.empty());
+    if (view.kind == kGlobal) session.CreateGlobalView(view.name[0], view.query, view.replace);
+    if (view.kind != kStored) return nullptr;
+    // Other sessions must be able to read it, so it sees nothing temporary.
+    Names names = session.names();
+    names.views.clear();
+    names.global_views.clear();
+    names.session.functions.clear();
+    sql::ParseStatement(view.text, names.settings);  // Fails if it has parameters.
+    const TableName name = names.Qualify(view.name);
+    warehouse().RequireDatabase(name.database);
+    const auto existing = warehouse().Find(name);
+    TableEntry entry{
+        .format = Names::kViewFormat,
+        .fields = plan::FieldsOf(plan::Analyze(*view.query, names, names.settings).columns)};
+    entry.options = {{"query", view.text}, {"database", names.session.database}};
+    if (!warehouse().Put(name, entry,
+                         view.replace && existing && existing->format == entry.format) &&
+        !view.if_not_exists) {
+      FailAnalysis("TABLE_OR_VIEW_ALREADY_EXISTS", "{} already exists.", name.Quoted());
+    }
     return nullptr;
   }
 
@@ -67,9 +95,14 @@ struct Executor {
       }
       return nullptr;
     }
-    const bool dropped =
-        (drop.name.size() == 1 && session.DropView(drop.name[0])) ||
-        (drop.kind == sql::Drop::Kind::kTable && warehouse().Drop(names.Qualify(drop.name)));
+    if (session.DropView(drop.name)) return nullptr;
+    const TableName name = names.Qualify(drop.name);
+    const auto entry = warehouse().Find(name);
+    if (entry && (entry->format == Names::kViewFormat) != (drop.kind == sql::Drop::Kind::kView)) {
+      FailAnalysis("WRONG_COMMAND_FOR_OBJECT_TYPE",
+                   "Drop a table with DROP TABLE, and a view with DROP VIEW: {}.", name.Quoted());
+    }
+    const bool dropped = warehouse().Drop(name);
     if (!dropped && !drop.if_exists) Names::FailNotFound(drop.name);
     return nullptr;
   }

@@ -117,7 +117,7 @@ bool Warehouse::Drop(const TableName& name) const {
   const auto entry = Find(name);
   if (!entry) return false;
   FinishBackgroundWork();
-  if (entry->location.empty())
+  if (entry->location.empty() && IsStoredFormat(entry->format))
     root_->DeleteFolder((DatabaseFolder(name.database) / name.table).path);
   root_->Delete(EntryOf(name).path);
   return true;

@@ -183,13 +183,19 @@ std::optional<Location> CheckpointOf(const WriteSpec& spec, const std::optional<
     }
     return Locate(*parent, settings.conf) / name.value_or(NewUuid());
   }
-  if (spec.format != "memory" && spec.format != "console" && spec.format != "noop") {
+  if (spec.format != "memory" && spec.format != "console" && spec.format != "noop" &&
+      spec.format != "foreach") {
     FailAnalysis(
         "_LEGACY_ERROR_TEMP_1298",
         "checkpointLocation must be specified either through option(\"checkpointLocation\", "
         "...) or SparkSession.conf.set(\"spark.sql.streaming.checkpointLocation\", ...).");
   }
   return std::nullopt;
+}
+
+bool IsSorted(const plan::Node& node) {
+  return std::holds_alternative<plan::Sort>(node.operation) ||
+         (node.inputs.size() == 1 && IsSorted(*node.inputs[0]));
 }
 
 void CollectConnections(const plan::Node& node, std::vector<Options>& connections) {
@@ -249,17 +255,20 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
     FailAnalysis("_LEGACY_ERROR_TEMP_1317", "queryName must be specified for the memory sink.");
   }
   SourcePtr memory_table;
+  bool sorted = false;
 
   StreamSpec stream{.settings = names.settings, .mode = *spec.output_mode};
   stream.analyze = [&](const Settings& settings) {
     names.settings = settings;
     const plan::Query query = plan::Analyze(*request.input, names, settings);
+    sorted = IsSorted(*query.root);
     if (spec.format == "kafka" && !spec.options.Has("kafka.bootstrap.servers")) {
       BorrowConnection(*query.root, spec.options);
     }
     return destination.Conform(query, Insert::kNo);
   };
   stream.open_sink = [&](const Fields& fields) {
+    if (request.open_sink) return request.open_sink(fields, sorted);
     if (in_memory) {
       MemoryTable table = MakeMemoryTable(fields, *spec.output_mode);
       memory_table = table.source;

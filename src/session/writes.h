@@ -16,6 +16,8 @@ struct WriteRequest {
   ast::Name table;  // Empty for a write to a path.
   // An insert needs the table to exist, and keeps its columns. By name, it may leave some out.
   enum class Insert : uint8_t { kNo, kByPosition, kByName } insert = Insert::kNo;
+  // For a stream whose sink is not a format. `sorted` says that the order of the rows matters.
+  std::function<std::unique_ptr<Sink>(const Fields& fields, bool sorted)> open_sink;
 };
 
 std::vector<Observation> WriteBatch(Session& session, WriteRequest request,

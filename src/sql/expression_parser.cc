@@ -8,19 +8,18 @@
 
 #include "base/error.h"
 #include "sql/literals.h"
+#include "sql/query_parser.h"
 
 namespace tailrace::sql {
 namespace {
 
 using ast::ExprPtr;
+using ast::MakeCallOf;
 using ast::MakeExpr;
+using ast::MakeText;
 using Kind = Token::Kind;
 
-ExprPtr Call(std::string name, ast::Exprs args) {
-  return MakeExpr(ast::Call{std::move(name), std::move(args)});
-}
-ExprPtr Not(ExprPtr value) { return Call("not", {std::move(value)}); }
-ExprPtr Text(std::string_view text) { return MakeExpr(ast::Literal{StringConstant(text)}); }
+ExprPtr Not(ExprPtr value) { return MakeCallOf("not", {std::move(value)}); }
 
 struct BinaryOperator {
   std::string_view token;
@@ -63,7 +62,7 @@ bool StartsClause(const Tokens& tokens) {
                        "LATERAL",   "LEFT",    "LIMIT",       "MINUS",      "NATURAL",   "OFFSET",
                        "ON",        "ORDER",   "PIVOT",       "QUALIFY",    "RIGHT",     "SELECT",
                        "SEMI",      "SORT",    "TABLESAMPLE", "UNION",      "UNPIVOT",   "USING",
-                       "WATERMARK", "WHERE",   "DELAY"}) ||
+                       "WATERMARK", "WHERE",   "DELAY",       "FOR"}) ||
          (tokens.Is("WINDOW") && tokens.Is("AS", 2));
 }
 
@@ -111,8 +110,8 @@ ExprPtr ExpressionParser::Binary(int least_precedence) {
     if (found != kOperators.end() && found->precedence >= least_precedence) {
       tokens_.Next();
       const ExprPtr right = Binary(found->precedence + 1);
-      left = found->function == "!=" ? Not(Call("=", {left, right}))
-                                     : Call(std::string(found->function), {left, right});
+      left = found->function == "!=" ? Not(MakeCallOf("=", {left, right}))
+                                     : MakeCallOf(std::string(found->function), {left, right});
     } else if (ExprPtr predicate =
                    least_precedence <= kPredicate ? AcceptPredicate(left) : nullptr) {
       left = std::move(predicate);
@@ -132,34 +131,52 @@ ExprPtr ExpressionParser::AcceptPredicate(const ExprPtr& value) {
   ast::Exprs args{value};
   if (keyword == "in") {
     tokens_.Expect("(");
-    RefuseSubquery();
+    if (AtSubquery()) {
+      const auto* row = std::get_if<ast::Call>(&value->node);
+      const ExprPtr found = Subquery(ast::Subquery::Kind::kIn,
+                                     row != nullptr && row->name == "struct" ? row->args : args);
+      return negated == 1 ? Not(found) : found;
+    }
     args.append_range(ExpressionList());
     tokens_.Expect(")");
+  } else if (keyword.ends_with("like") && tokens_.IsAny({"ANY", "SOME", "ALL"}) &&
+             tokens_.Is("(", 1)) {
+    const char* connective = tokens_.Is("ALL") ? "and" : "or";
+    tokens_.Next();
+    tokens_.Next();
+    Tokens::Depth depth(tokens_);
+    ExprPtr result;
+    for (const ExprPtr& pattern : ExpressionList()) {
+      const ExprPtr one = negated == 1 ? Not(MakeCallOf(keyword, {value, pattern}))
+                                       : MakeCallOf(keyword, {value, pattern});
+      result = result ? MakeCallOf(connective, {result, one}) : one;
+      depth.Add();
+    }
+    tokens_.Expect(")");
+    return result;
   } else {
-    if (tokens_.IsAny({"ANY", "SOME", "ALL"}) && tokens_.Is("(", 1))
-      Refuse("LIKE ANY and LIKE ALL");
     args.push_back(Binary(kPredicate + 1));
   }
   if (keyword == "between") {
     tokens_.Expect("AND");
     args.push_back(Binary(kPredicate + 1));
   } else if (keyword.ends_with("like") && tokens_.Accept("ESCAPE")) {
-    args.push_back(Text(tokens_.String()));
+    args.push_back(MakeText(tokens_.String()));
   }
-  const ExprPtr predicate = Call(keyword == "regexp" ? "rlike" : keyword, std::move(args));
+  const ExprPtr predicate = MakeCallOf(keyword == "regexp" ? "rlike" : keyword, std::move(args));
   return negated == 1 ? Not(predicate) : predicate;
 }
 
 ExprPtr ExpressionParser::IsPredicate(const ExprPtr& value) {
   const bool negated = tokens_.Accept("NOT");
   if (tokens_.Accept("NULL") || tokens_.Accept("UNKNOWN")) {
-    return Call(negated ? "isnotnull" : "isnull", {value});
+    return MakeCallOf(negated ? "isnotnull" : "isnull", {value});
   }
   const bool distinct = tokens_.Accept("DISTINCT FROM");
   if (!distinct && !tokens_.IsAny({"TRUE", "FALSE"})) {
     tokens_.FailSyntax("NULL, TRUE, FALSE or DISTINCT FROM");
   }
-  const ExprPtr same = Call("<=>", {value, distinct ? Binary(kPredicate + 1) : Primary()});
+  const ExprPtr same = MakeCallOf("<=>", {value, distinct ? Binary(kPredicate + 1) : Primary()});
   return negated == distinct ? same : Not(same);
 }
 
@@ -167,22 +184,23 @@ ExprPtr ExpressionParser::Unary() {
   Tokens::Depth depth(tokens_);
   if (tokens_.Is("-") && !tokens_.IsKind(Kind::kNumber, 1)) {
     tokens_.Next();
-    return Call("negative", {Unary()});
+    return MakeCallOf("negative", {Unary()});
   }
-  if (tokens_.Accept("+")) return Call("positive", {Unary()});
-  if (tokens_.Accept("~")) return Call("~", {Unary()});
+  if (tokens_.Accept("+")) return MakeCallOf("positive", {Unary()});
+  if (tokens_.Accept("~")) return MakeCallOf("~", {Unary()});
   for (ExprPtr value = Primary();; depth.Add()) {
     if (tokens_.Accept("[")) {
       value = MakeExpr(ast::Extract{value, Expression()});
       tokens_.Expect("]");
     } else if (tokens_.Accept(".")) {
-      value = MakeExpr(ast::Extract{value, Text(tokens_.Identifier())});
+      value = MakeExpr(ast::Extract{value, MakeText(tokens_.Identifier())});
     } else if (tokens_.Accept("::")) {
       value = MakeExpr(ast::Cast{value, tokens_.Type()});
-    } else if (tokens_.Is("->")) {
-      Refuse("lambda functions");
+    } else if (tokens_.Is(":") && (tokens_.IsName(1) || tokens_.Is("[", 1))) {
+      value = VariantPath(value);
     } else if (tokens_.Is("COLLATE") && tokens_.IsName(1)) {
-      Refuse("collations");
+      tokens_.Next();
+      value = MakeCallOf("collate", {value, MakeText(tokens_.Identifier())});
     } else {
       return value;
     }
@@ -195,10 +213,10 @@ ExprPtr ExpressionParser::Primary() {
   if (tokens_.Accept("*")) return Star({});
   if (tokens_.Accept("CASE")) return Case();
   if (tokens_.Accept("(")) {
-    RefuseSubquery();
+    if (AtSubquery()) return Subquery(ast::Subquery::Kind::kScalar);
     ast::Exprs items = tokens_.CommaList([&] { return NamedExpression(); });
     tokens_.Expect(")");
-    return items.size() == 1 ? items[0] : Call("struct", std::move(items));
+    return items.size() == 1 ? items[0] : MakeCallOf("struct", std::move(items));
   }
   if (!tokens_.IsName() || tokens_.IsAny({"FROM", "SELECT", "WHERE"})) {
     tokens_.FailSyntax("an expression");
@@ -237,13 +255,13 @@ ExprPtr ExpressionParser::Case() {
   ast::Exprs args;
   tokens_.Expect("WHEN");
   do {
-    args.push_back(subject ? Call("=", {subject, Expression()}) : Expression());
+    args.push_back(subject ? MakeCallOf("=", {subject, Expression()}) : Expression());
     tokens_.Expect("THEN");
     args.push_back(Expression());
   } while (tokens_.Accept("WHEN"));
   if (tokens_.Accept("ELSE")) args.push_back(Expression());
   tokens_.Expect("END");
-  return Call("when", std::move(args));
+  return MakeCallOf("when", std::move(args));
 }
 
 // The functions whose arguments are set apart by keywords, up to the closing bracket.
@@ -255,10 +273,10 @@ ExprPtr ExpressionParser::AcceptKeywordArguments(const std::string& name) {
   }
   const bool takes_unit = name == "timestampadd" || name == "timestampdiff";
   if ((name == "extract" && tokens_.Is("FROM", 1)) || (takes_unit && tokens_.IsName())) {
-    ast::Exprs args{Text(tokens_.Identifier())};
+    ast::Exprs args{MakeText(tokens_.Identifier())};
     tokens_.Expect(takes_unit ? "," : "FROM");
     args.append_range(ExpressionList());
-    return Call(name, std::move(args));
+    return MakeCallOf(name, std::move(args));
   }
   if (name == "trim" && tokens_.IsAny({"BOTH", "LEADING", "TRAILING"})) {
     const char* function = tokens_.Is("BOTH") ? "trim" : tokens_.Is("LEADING") ? "ltrim" : "rtrim";
@@ -267,17 +285,17 @@ ExprPtr ExpressionParser::AcceptKeywordArguments(const std::string& name) {
     if (!tokens_.Is("FROM")) args.push_back(Expression());
     tokens_.Expect("FROM");
     args.push_back(Expression());
-    return Call(function, std::move(args));
+    return MakeCallOf(function, std::move(args));
   }
   if (name != "position") return nullptr;
   ast::Exprs args{Binary(kPredicate + 1)};
   if (!tokens_.Accept("IN")) tokens_.Expect(",");
   args.append_range(ExpressionList());
-  return Call(name, std::move(args));
+  return MakeCallOf(name, std::move(args));
 }
 
 ExprPtr ExpressionParser::Function(const std::string& name) {
-  RefuseSubquery();
+  if (name == "exists" && AtSubquery()) return Subquery(ast::Subquery::Kind::kExists);
   if (const ExprPtr special = AcceptKeywordArguments(name)) {
     tokens_.Expect(")");
     return special;
@@ -287,36 +305,112 @@ ExprPtr ExpressionParser::Function(const std::string& name) {
   if (!tokens_.Is(")")) {
     do {
       if (tokens_.Is("=>", 1)) Refuse("named arguments");
-      call.args.push_back(name == "struct" ? NamedExpression() : Expression());
+      call.args.push_back(name == "struct" ? NamedExpression() : Argument());
     } while (tokens_.Accept(",") || tokens_.Accept("FROM") || tokens_.Accept("FOR") ||
              tokens_.Accept("PLACING"));
   }
   bool ignores_nulls = tokens_.Accept("IGNORE NULLS");
   tokens_.Expect(")");
-  if (tokens_.Accept("WITHIN GROUP")) Refuse("WITHIN GROUP");
+  if (tokens_.Accept("WITHIN GROUP ( ORDER BY")) {
+    call.within_group = SortKeys();
+    tokens_.Expect(")");
+  }
   if (tokens_.Accept("FILTER ( WHERE")) {
     call.filter = Expression();
     tokens_.Expect(")");
   }
   ignores_nulls =
       ignores_nulls || (!tokens_.Accept("RESPECT NULLS") && tokens_.Accept("IGNORE NULLS"));
+  if (ignores_nulls && (name == "lag" || name == "lead")) {
+    if (call.args.size() == 1)
+      call.args.push_back(MakeExpr(ast::Literal{IntegerConstant(1, arrow::int32())}));
+    if (call.args.size() == 2)
+      call.args.push_back(MakeExpr(ast::Literal{NullArray(arrow::null(), 1)}));
+  }
   if (ignores_nulls) call.args.push_back(MakeExpr(ast::Literal{BoolConstant(true)}));
   const ExprPtr function = MakeExpr(std::move(call));
   return tokens_.Accept("OVER") ? Over(function) : function;
 }
 
-ExprPtr ExpressionParser::Over(const ExprPtr& function) {
-  if (!tokens_.Accept("(")) Refuse("named window definitions");
-  ast::Over over{function};
-  if (tokens_.Accept("PARTITION BY")) over.partition_by = ExpressionList();
-  if (tokens_.Accept("ORDER BY")) over.order_by = SortKeys();
-  if (tokens_.IsAny({"ROWS", "RANGE"})) Refuse("window frames");
-  tokens_.Expect(")");
-  return MakeExpr(std::move(over));
+// An expression, or a lambda: x -> ... or (x, y) -> ...
+ExprPtr ExpressionParser::Argument() {
+  size_t end = 0;
+  while (tokens_.Is(end == 0 ? "(" : ",", end) && tokens_.IsName(end + 1)) end += 2;
+  if (!tokens_.Is("->", end + 1) || !(end == 0 ? tokens_.IsName() : tokens_.Is(")", end)))
+    return Expression();
+  ast::Lambda lambda{end == 0 ? std::vector{tokens_.Identifier()} : tokens_.IdentifierList()};
+  tokens_.Next();
+  lambda.body = Expression();
+  return MakeExpr(std::move(lambda));
 }
 
-void ExpressionParser::RefuseSubquery() const {
-  if (tokens_.IsAny({"SELECT", "WITH"})) Refuse("subqueries inside expressions");
+// value:a.b[0]['c']
+ExprPtr ExpressionParser::VariantPath(const ExprPtr& value) {
+  std::string path = "$";
+  tokens_.Next();
+  for (bool first = true;; first = false) {
+    if (tokens_.Accept("[")) {
+      path += tokens_.IsKind(Kind::kString) ? fmt::format("[\"{}\"]", tokens_.String())
+                                            : fmt::format("[{}]", tokens_.Next().text);
+      tokens_.Expect("]");
+    } else if (first || tokens_.Accept(".")) {
+      path += fmt::format("[\"{}\"]", tokens_.Identifier());
+    } else {
+      return MakeCallOf("variant_get", {value, MakeText(path)});
+    }
+  }
+}
+
+ExprPtr ExpressionParser::Over(const ExprPtr& function) {
+  if (tokens_.Is("(") && !(tokens_.IsName(1) && tokens_.Is(")", 2))) {
+    return MakeExpr(ast::Over{function, std::make_shared<ast::WindowSpec>(Window())});
+  }
+  std::shared_ptr<ast::WindowSpec>& window =
+      named_windows[tokens_.Is("(") ? tokens_.IdentifierList()[0] : tokens_.Identifier()];
+  if (!window) window = std::make_shared<ast::WindowSpec>();
+  return MakeExpr(ast::Over{function, window});
+}
+
+ast::WindowSpec ExpressionParser::Window() {
+  ast::WindowSpec window;
+  tokens_.Expect("(");
+  if (tokens_.Accept("PARTITION BY")) window.partition_by = ExpressionList();
+  if (tokens_.Accept("ORDER BY")) window.order_by = SortKeys();
+  if (tokens_.IsAny({"ROWS", "RANGE"})) {
+    ast::WindowSpec::Frame& frame = window.frame.emplace();
+    frame.by_rows = tokens_.Is("ROWS");
+    tokens_.Next();
+    const bool between = tokens_.Accept("BETWEEN");
+    if (tokens_.Is("FOLLOWING", 1) && tokens_.Is("UNBOUNDED"))
+      tokens_.FailSyntax("the start of a frame");
+    frame.start = FrameBound();
+    if (between) tokens_.Expect("AND");
+    if (tokens_.Is("PRECEDING", 1) && tokens_.Is("UNBOUNDED"))
+      tokens_.FailSyntax("the end of a frame");
+    frame.end =
+        between ? FrameBound() : ast::WindowSpec::Bound{ast::WindowSpec::Bound::Kind::kCurrentRow};
+  }
+  tokens_.Expect(")");
+  return window;
+}
+
+ast::WindowSpec::Bound ExpressionParser::FrameBound() {
+  using enum ast::WindowSpec::Bound::Kind;
+  if (tokens_.Accept("UNBOUNDED PRECEDING") || tokens_.Accept("UNBOUNDED FOLLOWING"))
+    return {kUnbounded};
+  if (tokens_.Accept("CURRENT ROW")) return {kCurrentRow};
+  const ExprPtr distance = Binary(kPredicate + 1);
+  if (tokens_.Accept("PRECEDING")) return {kPreceding, distance};
+  tokens_.Expect("FOLLOWING");
+  return {kFollowing, distance};
+}
+
+bool ExpressionParser::AtSubquery() const { return tokens_.IsAny({"SELECT", "WITH"}); }
+
+ExprPtr ExpressionParser::Subquery(ast::Subquery::Kind kind, ast::Exprs values) {
+  const ast::RelationPtr query = queries_.Query();
+  tokens_.Expect(")");
+  return MakeExpr(ast::Subquery{kind, query, std::move(values)});
 }
 
 }  // namespace tailrace::sql

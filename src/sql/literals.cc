@@ -150,6 +150,7 @@ ArrayPtr AcceptLiteral(Tokens& tokens, const Settings& settings) {
   if (tokens.Accept("NULL")) return NullArray(arrow::null(), 1);
   if (tokens.Accept("TRUE")) return BoolConstant(true);
   if (tokens.Accept("FALSE")) return BoolConstant(false);
+  if (tokens.Is("TIME") && tokens.IsKind(Kind::kString, 1)) Refuse("the type TIME");
 
   const size_t amount_at = tokens.IsAny({"-", "+"}, 1) ? 2 : 1;
   const bool is_interval =

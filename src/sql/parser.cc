@@ -31,7 +31,9 @@ class StatementParser {
       return ShowTables{tokens_.Accept("IN") || tokens_.Accept("FROM") ? tokens_.Name()
                                                                        : ast::Name()};
     }
-    if (tokens_.Accept("REFRESH TABLE")) return Refresh{tokens_.Name()};
+    if (tokens_.Accept("REFRESH TABLE") || tokens_.Accept("CACHE TABLE") ||
+        tokens_.Accept("UNCACHE TABLE"))
+      return Refresh{tokens_.Name()};
     if (tokens_.Accept("USE")) {
       if (tokens_.IsName(1)) AcceptDatabase();
       return Use{tokens_.Name()};
@@ -47,8 +49,9 @@ class StatementParser {
       }
       return Describe{ast::MakeRelation(ast::Table{tokens_.Name()})};
     }
-    if (tokens_.IsAny({"ALTER", "ANALYZE", "CACHE", "CALL", "COMMENT", "DECLARE", "DESC",
-                       "DESCRIBE", "MSCK", "REFRESH", "REPLACE", "RESTORE", "SHOW", "UNCACHE"})) {
+    if (tokens_.IsAny({"ADD",     "ALTER",   "ANALYZE", "BEGIN",   "CACHE", "CALL",   "CLEAR",
+                       "COMMENT", "DECLARE", "DESC",    "EXECUTE", "FROM",  "LOAD",   "DESCRIBE",
+                       "MSCK",    "REFRESH", "REPLACE", "RESTORE", "SHOW",  "UNCACHE"})) {
       RefuseStatement("");
     }
     tokens_.FailSyntax("a statement");
@@ -65,20 +68,57 @@ class StatementParser {
 
   Statement Create() {
     const bool replace = tokens_.Accept("OR REPLACE");
-    if (tokens_.Accept("TEMPORARY VIEW") || tokens_.Accept("TEMP VIEW")) {
-      CreateTempView view{tokens_.Identifier(), replace};
-      ast::Rename rename;
-      if (tokens_.Is("(")) rename.columns = tokens_.IdentifierList();
-      tokens_.Expect("AS");
-      rename.input = queries_.Query();
-      view.query = ast::MakeRelation(std::move(rename));
-      return view;
-    }
+    using enum CreateView::Kind;
+    if (tokens_.Accept("VIEW")) return ParseCreateView(kStored, replace);
+    if (tokens_.Accept("TEMPORARY VIEW") || tokens_.Accept("TEMP VIEW"))
+      return ParseCreateView(kTemporary, replace);
+    if (tokens_.Accept("GLOBAL TEMPORARY VIEW") || tokens_.Accept("GLOBAL TEMP VIEW"))
+      return ParseCreateView(kGlobal, replace);
     if (tokens_.Accept("TABLE")) return ParseCreateTable(replace);
     if (replace) RefuseStatement("CREATE OR REPLACE ");
     if (!AcceptDatabase()) RefuseStatement("CREATE ");
     const bool if_not_exists = tokens_.Accept("IF NOT EXISTS");
     return CreateDatabase{tokens_.Name(), if_not_exists};
+  }
+
+  CreateView ParseCreateView(CreateView::Kind kind, bool replace) {
+    CreateView view{
+        .kind = kind, .replace = replace, .if_not_exists = tokens_.Accept("IF NOT EXISTS")};
+    view.name = tokens_.Name();
+    const bool has_types = tokens_.Is("(") && !tokens_.IsAny({",", ")", "COMMENT"}, 2);
+    if (kind != CreateView::Kind::kStored && (has_types || tokens_.Is("USING"))) {
+      view.query = ParseSource();
+      return view;
+    }
+    ast::Rename rename;
+    if (tokens_.Accept("(")) {
+      rename.columns = tokens_.CommaList([&] {
+        std::string name = tokens_.Identifier();
+        if (tokens_.Accept("COMMENT")) tokens_.String();
+        return name;
+      });
+      tokens_.Expect(")");
+    }
+    if (tokens_.Accept("COMMENT")) tokens_.String();
+    if (tokens_.Accept("TBLPROPERTIES")) ParseProperties(tokens_);
+    tokens_.Expect("AS");
+    view.text = Tokens(tokens_).Rest();
+    rename.input = queries_.Query();
+    view.query = ast::MakeRelation(std::move(rename));
+    return view;
+  }
+
+  // [(columns)] USING format [OPTIONS (...)]
+  ast::RelationPtr ParseSource() {
+    ast::Read read;
+    if (tokens_.Accept("(")) {
+      read.spec.schema = tokens_.Columns();
+      tokens_.Expect(")");
+    }
+    tokens_.Expect("USING");
+    read.spec.format = absl::AsciiStrToLower(tokens_.Identifier());
+    if (tokens_.Accept("OPTIONS")) read.spec.options = ParseProperties(tokens_);
+    return ast::MakeRelation(std::move(read));
   }
 
   CreateTable ParseCreateTable(bool replace) {
@@ -177,7 +217,7 @@ Statement ParseStatement(std::string_view text, const Settings& settings,
 
 ast::ExprPtr ParseExpression(std::string_view text, const Settings& settings) {
   Tokens tokens(text);
-  ast::ExprPtr expr = ExpressionParser(tokens, settings, {}).NamedExpression();
+  ast::ExprPtr expr = QueryParser(tokens, settings, {}).LoneExpression();
   tokens.ExpectEnd();
   return expr;
 }

@@ -7,19 +7,25 @@ namespace tailrace::sql {
 class QueryParser {
  public:
   QueryParser(Tokens& tokens, const Settings& settings, const Parameters& parameters)
-      : tokens_(tokens), expressions_(tokens, settings, parameters) {}
+      : tokens_(tokens), expressions_(*this, tokens, settings, parameters) {}
 
   bool AtQuery() const;
   ast::RelationPtr Query();
+  // An expression that is all of a text.
+  ast::ExprPtr LoneExpression();
   // One item of a FROM clause.
   ast::RelationPtr Source();
   ExpressionParser& expressions() { return expressions_; }
 
  private:
   ast::RelationPtr Unions();
+  ast::RelationPtr Intersections();
   ast::RelationPtr Term();
   ast::RelationPtr Select();
   void GroupBy(ast::Select& select);
+  std::vector<ast::Exprs> GroupingItem();
+  void DefineWindows();
+  ast::RelationPtr AcceptReshaping(const ast::RelationPtr& relation);
   ast::RelationPtr Values();
   ast::RelationPtr From();
   ast::RelationPtr Joins();

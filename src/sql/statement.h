@@ -27,10 +27,13 @@ struct CreateTable {
   std::string location;
   ast::RelationPtr query;  // CREATE TABLE ... AS
 };
-struct CreateTempView {
-  std::string name;
+struct CreateView {
+  enum class Kind : uint8_t { kStored, kTemporary, kGlobal } kind;
+  ast::Name name;
   bool replace = false;
+  bool if_not_exists = false;
   ast::RelationPtr query;
+  std::string text;  // Of the query.
 };
 struct CreateDatabase {
   ast::Name name;
@@ -99,8 +102,8 @@ struct Set {
 };
 
 using Statement =
-    std::variant<Query, Explain, CreateTable, CreateTempView, CreateDatabase, Drop, Insert,
-                 ChangeRows, Optimize, Vacuum, AlterTable, ShowProperties, DescribeHistory,
-                 DescribeDetail, Use, ShowTables, ShowDatabases, Describe, Refresh, Set>;
+    std::variant<Query, Explain, CreateTable, CreateView, CreateDatabase, Drop, Insert, ChangeRows,
+                 Optimize, Vacuum, AlterTable, ShowProperties, DescribeHistory, DescribeDetail, Use,
+                 ShowTables, ShowDatabases, Describe, Refresh, Set>;
 
 }  // namespace tailrace::sql

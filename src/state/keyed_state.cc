@@ -46,6 +46,12 @@ SavedState KeyedState::Commit(ThreadPool& pool) {
   return saved;
 }
 
+int64_t KeyedState::EarliestExpiry() const {
+  int64_t earliest = kNever;
+  for (const auto& table : tables_) earliest = std::min(earliest, table->earliest_expiry());
+  return earliest;
+}
+
 int64_t KeyedState::records() const {
   int64_t total = 0;
   for (const auto& table : tables_) total += table->size();

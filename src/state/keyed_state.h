@@ -39,6 +39,8 @@ class KeyedState {
   // Writes the changes since the last call. The result lists only their segments.
   SavedState Commit(ThreadPool& pool);
 
+  // No record expires before this.
+  int64_t EarliestExpiry() const;
   int64_t records() const;
   int64_t memory_bytes() const;
   bool spilled() const;

@@ -73,6 +73,8 @@ class StateTable {
   int64_t size() const { return size_; }
   // Records changed since the last Commit. One that spills in between can count twice.
   int64_t changed_count() const { return changed_count_ + spilled_changes_; }
+  // No record expires before this.
+  int64_t earliest_expiry() const { return std::min(timers_.earliest(), earliest_cold_expiry_); }
   int64_t memory_bytes() const;
   bool spilled() const { return cold_ != nullptr; }
 

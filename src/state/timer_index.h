@@ -19,6 +19,9 @@ class TimerIndex {
   // Removes and returns some of the records due at `watermark`; none if none is left.
   std::vector<Record*> TakeDue(int64_t watermark);
 
+  // No record expires before this.
+  int64_t earliest() const { return buckets_.empty() ? kNever : buckets_.begin()->second.earliest; }
+
   void Clear();
   int64_t bytes() const;
 

@@ -102,4 +102,9 @@ std::optional<absl::TimeZone> FindTimeZone(std::string_view name) {
   return cache[name] = TryLoadTimeZone(name);
 }
 
+absl::TimeZone RequireTimeZone(std::string_view name) {
+  const auto known = FindTimeZone(name);
+  return known ? *known : LoadTimeZone(name);
+}
+
 }  // namespace tailrace

@@ -70,5 +70,7 @@ int64_t ToLocal(int64_t micros, absl::TimeZone zone);
 int64_t FromLocal(int64_t local, absl::TimeZone zone, std::optional<int64_t> preferred_offset = {});
 // As LoadTimeZone, for names in data: it also knows Java's short ids, and does not fail.
 std::optional<absl::TimeZone> FindTimeZone(std::string_view name);
+// The same, but it fails with INVALID_TIMEZONE.
+absl::TimeZone RequireTimeZone(std::string_view name);
 
 }  // namespace tailrace

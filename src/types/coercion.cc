@@ -38,7 +38,8 @@ TypePtr WiderThanString(const TypePtr& other, bool ansi) {
 }
 
 TypePtr WiderNested(const TypePtr& a, const TypePtr& b, bool ansi) {
-  if (a->num_fields() != b->num_fields()) return nullptr;
+  if (a->num_fields() != b->num_fields() || IsVariant(*a) != IsVariant(*b)) return nullptr;
+  if (IsVariant(*a)) return a;
   Fields fields;
   for (int i = 0; i < a->num_fields(); ++i) {
     const arrow::Field& left = *a->field(i);

@@ -71,8 +71,9 @@ int CompareStructs(const Array& a, int64_t a_row, const Array& b, int64_t b_row)
 
 bool IsOrderable(const arrow::DataType& type) {
   return type.id() != arrow::Type::MAP && type.id() != arrow::Type::INTERVAL_MONTH_DAY_NANO &&
-         std::ranges::all_of(type.fields(),
-                             [](const FieldPtr& field) { return IsOrderable(*field->type()); });
+         !IsVariant(type) && std::ranges::all_of(type.fields(), [](const FieldPtr& field) {
+           return IsOrderable(*field->type());
+         });
 }
 
 Comparator ComparatorFor(const arrow::DataType& type) {

@@ -11,7 +11,7 @@ namespace tailrace {
 using Comparator = int (*)(const arrow::Array& a, int64_t a_row, const arrow::Array& b,
                            int64_t b_row);
 
-// False for maps, calendar intervals and whatever contains one.
+// False for maps, variants, calendar intervals and whatever contains one.
 bool IsOrderable(const arrow::DataType& type);
 Comparator ComparatorFor(const arrow::DataType& type);
 

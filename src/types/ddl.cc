@@ -44,7 +44,7 @@ class TypeParser {
       return TimestampNtzType();
     }
     if (TypePtr type = TypeNamed(word)) return type;
-    if (word == "variant" || word == "time" || word == "geometry" || word == "geography") {
+    if (word == "time" || word == "geometry" || word == "geography") {
       Refuse(fmt::format("the type {}", absl::AsciiStrToUpper(word)));
     }
     Fail(ErrorKind::kParse, "UNSUPPORTED_DATATYPE", "Unsupported data type \"{}\".",

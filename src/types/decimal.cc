@@ -28,6 +28,12 @@ DecimalShape ShapeOf(const arrow::DataType& type) {
   }
 }
 
+TypePtr DecimalFor(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::FLOAT) return DecimalType({14, 7});
+  if (type.id() == arrow::Type::DOUBLE) return DecimalType({30, 15});
+  return DecimalType(IsNumeric(type) ? ShapeOf(type) : DecimalShape{kMaxDecimalPrecision, 18});
+}
+
 TypePtr DecimalType(DecimalShape shape) {
   if (shape.precision > kMaxDecimalPrecision) {
     Fail(ErrorKind::kArithmetic, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION",

@@ -21,6 +21,8 @@ struct DecimalShape {
 };
 // For a decimal type, or the smallest decimal that holds an integral type.
 DecimalShape ShapeOf(const arrow::DataType& type);
+// The decimal type that Spark casts any other to when a function needs one.
+TypePtr DecimalFor(const arrow::DataType& type);
 // Fails if Spark has no such type.
 TypePtr DecimalType(DecimalShape shape);
 

@@ -14,6 +14,7 @@
 #include "types/chunk.h"
 #include "types/decimal.h"
 #include "types/type_names.h"
+#include "types/variant.h"
 
 namespace tailrace {
 namespace {
@@ -183,6 +184,7 @@ void AppendText(const arrow::Array& array, int64_t row, absl::TimeZone zone, Tex
     case LIST:
     case MAP:
     case STRUCT:
+      if (IsVariant(*array.type())) return Variant(array, row).AppendJson(zone, out);
       return AppendNested(array, row, zone, style, out);
     default:
       return AppendInteger(IntegerAt(array, row), out);

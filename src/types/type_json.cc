@@ -75,7 +75,8 @@ Json TypeToJson(const arrow::DataType& type) {
             {"valueType", TypeToJson(*entry[1]->type())},
             {"valueContainsNull", entry[1]->nullable()}};
   }
-  if (type.id() != arrow::Type::STRUCT) return KindName(type, TypeSpelling::kJson);
+  if (type.id() != arrow::Type::STRUCT || IsVariant(type))
+    return KindName(type, TypeSpelling::kJson);
   Json fields = Json::array();
   for (const FieldPtr& field : type.fields()) fields.push_back(FieldToJson(*field));
   return {{"type", "struct"}, {"fields", std::move(fields)}};

@@ -33,6 +33,7 @@ const std::vector<NamedType>& NamedTypes() {
       {arrow::float64(), "double"},
       {arrow::utf8(), "string"},
       {arrow::binary(), "binary"},
+      {VariantType(), "variant"},
       {arrow::date32(), "date"},
       {TimestampType(), "timestamp", "timestamp", "timestamp_ltz"},
       {TimestampNtzType(), "timestamp_ntz"},
@@ -55,7 +56,7 @@ std::string KindName(const arrow::DataType& type, TypeSpelling spelling) {
       return "array";
     case arrow::Type::MAP:
     case arrow::Type::STRUCT:
-      return type.name();
+      return IsVariant(type) ? "variant" : type.name();
     case arrow::Type::DECIMAL128: {
       const auto& decimal = static_cast<const arrow::DecimalType&>(type);
       return fmt::format("decimal({},{})", decimal.precision(), decimal.scale());

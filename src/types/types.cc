@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
+#include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 
 #include "base/error.h"
@@ -22,6 +23,7 @@ struct WithUnits : Base, IntervalUnits {
 // `all_nullable`.
 TypePtr ChangeChildren(const arrow::DataType& type, TypePtr (*change)(const TypePtr&),
                        bool all_nullable) {
+  if (IsVariant(type)) return VariantType();
   if (type.id() == arrow::Type::STRUCT) {
     Fields fields;
     for (const FieldPtr& field : type.fields()) {
@@ -43,7 +45,7 @@ std::string Name(const arrow::DataType& type, bool sql) {
   const arrow::DataType& parent = type.id() == arrow::Type::MAP ? *type.field(0)->type() : type;
   std::string name = KindName(type, TypeSpelling::kSimple);
   if (sql) absl::AsciiStrToUpper(&name);
-  if (!arrow::is_nested(type.id())) return name;
+  if (!arrow::is_nested(type.id()) || IsVariant(type)) return name;
   name += '<';
   for (int i = 0; i < parent.num_fields(); ++i) {
     const arrow::Field& field = *parent.field(i);
@@ -69,7 +71,7 @@ void AppendTree(const std::string& prefix, std::string_view label, const arrow::
     const Fields& entry = type.field(0)->type()->fields();
     AppendTree(inner, "key", *entry[0], "", depth - 1, out);
     AppendTree(inner, "value", *entry[1], "valueContainsNull", depth - 1, out);
-  } else {
+  } else if (!IsVariant(type)) {
     for (const FieldPtr& child : type.fields()) {
       AppendTree(inner, child->name(), *child, "nullable", depth - 1, out);
     }
@@ -85,6 +87,14 @@ const TypePtr& TimestampType() {
 
 const TypePtr& TimestampNtzType() {
   static const TypePtr kType = arrow::timestamp(arrow::TimeUnit::MICRO);
+  return kType;
+}
+
+const TypePtr& VariantType() {
+  static const TypePtr kType =
+      arrow::struct_({arrow::field("value", arrow::binary(), false),
+                      arrow::field("metadata", arrow::binary(), false,
+                                   arrow::key_value_metadata({"variant"}, {"true"}))});
   return kType;
 }
 
@@ -115,6 +125,18 @@ bool IsTimestampLtz(const arrow::DataType& type) {
          !static_cast<const arrow::TimestampType&>(type).timezone().empty();
 }
 
+bool IsVariant(const arrow::DataType& type) {
+  return type.num_fields() == 2 && type.field(1)->metadata() &&
+         type.field(1)->metadata()->Contains("variant") &&
+         type.field(0)->type()->id() == arrow::Type::BINARY &&
+         type.field(1)->type()->id() == arrow::Type::BINARY;
+}
+
+void RefuseVariants(const arrow::DataType& type, std::string_view use) {
+  if (IsVariant(type)) Refuse(fmt::format("variants in {}", use));
+  for (const FieldPtr& field : type.fields()) RefuseVariants(*field->type(), use);
+}
+
 bool IsIntegral(const arrow::DataType& type) { return arrow::is_signed_integer(type.id()); }
 
 bool IsNumeric(const arrow::DataType& type) {
@@ -122,7 +144,8 @@ bool IsNumeric(const arrow::DataType& type) {
 }
 
 bool SameType(const arrow::DataType& a, const arrow::DataType& b) {
-  if (a.id() != b.id() || a.num_fields() != b.num_fields()) return false;
+  if (a.id() != b.id() || a.num_fields() != b.num_fields() || IsVariant(a) != IsVariant(b))
+    return false;
   if (!arrow::is_nested(a.id())) return a.Equals(b);
   for (int i = 0; i < a.num_fields(); ++i) {
     if (a.id() == arrow::Type::STRUCT && a.field(i)->name() != b.field(i)->name()) return false;

@@ -8,6 +8,7 @@
 //   interval day to second, year to month            duration[us], month_interval
 //   interval (calendar)                              month_day_nano_interval
 //   array, map, struct                               list<element>, map<key, value>, struct
+//   variant                                          struct<value, metadata>, marked as Spark does
 //
 // No other Arrow type (views, large types, dictionaries) flows through the engine.
 #pragma once
@@ -28,6 +29,7 @@ using Fields = arrow::FieldVector;
 
 const TypePtr& TimestampType();
 const TypePtr& TimestampNtzType();
+const TypePtr& VariantType();
 TypePtr ArrayType(TypePtr element, bool contains_null = true);
 TypePtr MapType(TypePtr key, TypePtr value, bool contains_null = true);
 
@@ -42,6 +44,9 @@ TypePtr IntervalType(IntervalUnits units);
 IntervalUnits UnitsOf(const arrow::DataType& type);
 
 bool IsTimestampLtz(const arrow::DataType& type);
+bool IsVariant(const arrow::DataType& type);
+// Refuses a type that is or holds a variant. `use` completes "variants in".
+void RefuseVariants(const arrow::DataType& type, std::string_view use);
 bool IsIntegral(const arrow::DataType& type);
 bool IsNumeric(const arrow::DataType& type);
 

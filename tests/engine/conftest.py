@@ -1,5 +1,6 @@
 import logging
 import os
+import sys
 import time
 
 import pytest
@@ -11,6 +12,7 @@ from servers.kafka import Broker
 # collect() gives timestamps in the client's zone.
 os.environ["TZ"] = "UTC"
 time.tzset()
+os.environ["PYSPARK_PYTHON"] = sys.executable
 logging.disable(logging.CRITICAL)
 
 

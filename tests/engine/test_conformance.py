@@ -1,8 +1,10 @@
 """Spark's recorded answers. The runners are programs of their own, so that they can also record."""
 
+import os
 import re
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -33,10 +35,17 @@ def test_streaming(tmp_path, engine_flags, runner_flags):
     assert result.returncode == 0, re.sub(r"(?m)^ok .*\n", "", result.stdout) + result.stderr
 
 
-def test_sql_cases_pass_or_are_refused_by_name(server):
-    """A case may fail only if it is listed, and only by a refusal, never by a wrong answer."""
+def test_sql(server):
     result = run("sql", server)
-    failures = dict(re.findall(r"(?m)^FAIL (\S+)\n((?:    .*\n)*)", result.stdout))
-    refusal = re.compile(r"\+error: (UNSUPPORTED_FEATURE|UNRESOLVED_ROUTINE)\n")
-    assert {name: text for name, text in failures.items() if not refusal.search(text)} == {}
-    assert set(failures) == set((CONFORMANCE / "sql_refused.txt").read_text().split())
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_manual_lists_every_function(spark):
+    """Set UPDATE_DOCS to write the list."""
+    page = ROOT / "docs" / "compatibility.md"
+    head, heading, _ = page.read_text().partition("## Every function\n\n")
+    names = ", ".join(f"`{function.name}`" for function in spark.catalog.listFunctions())
+    expected = f"{head}{heading}{textwrap.fill(names, 100)}\n"
+    if "UPDATE_DOCS" in os.environ:
+        page.write_text(expected)
+    assert page.read_text() == expected

@@ -141,6 +141,25 @@ def test_errors_have_sparks_class_and_name_the_cause(spark, query, kind, conditi
     assert spark.sql("SELECT 1").first() == (1,)
 
 
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("BEGIN SELECT 1 END", "BEGIN"),
+        ("SELECT TIME'10:00:00'", "TIME"),
+        ("SELECT 1 AS a |> SELECT a", "pipe operator"),
+        ("SELECT TRANSFORM(id) USING 'cat' FROM range(1)", "TRANSFORM"),
+    ],
+)
+def test_valid_sql_that_is_not_supported_is_no_syntax_error(spark, query, name):
+    with pytest.raises(errors.PySparkException, match=f"UNSUPPORTED_FEATURE.*{name}"):
+        spark.sql(query).collect()
+
+
+def test_order_by_all(spark):
+    rows = spark.sql("SELECT id % 2, id FROM range(4) ORDER BY ALL DESC").collect()
+    assert rows == [(1, 3), (1, 1), (0, 2), (0, 0)]
+
+
 def test_a_syntax_error_shows_no_secret(spark):
     with pytest.raises(errors.ParseException) as raised:
         spark.sql("CREATE TABLE t USING json OPTIONS (password 'hunter2') oops")

@@ -1,4 +1,6 @@
 import collections
+import contextlib
+import itertools
 import json
 import os
 import resource
@@ -77,22 +79,23 @@ def test_no_reader_is_led_to_skip_a_nan(spark, tmp_path):
 
 
 def test_old_log_files_are_cleaned_up_behind_a_checkpoint(spark, tmp_path):
-    log = tmp_path / "_delta_log"
+    log, batches = tmp_path / "_delta_log", itertools.count()
+
+    def append(batch):
+        spark.range(1).write.save(
+            str(tmp_path), "delta", "append", txnAppId="job", txnVersion=batch
+        )
 
     def append_until(version):
         while not (log / f"{version:020}.json").exists():
-            spark.range(1).write.save(
-                str(tmp_path),
-                "delta",
-                "append",
-                txnAppId="job",
-                txnVersion=len(list(log.glob("*.json"))),
-            )
+            append(next(batches))
         eventually((log / f"{version:020}.checkpoint.parquet").exists)
 
     append_until(10)
     for file in log.iterdir():
-        os.utime(file, (1, 1))
+        # The clean-up that follows that checkpoint may still be running.
+        with contextlib.suppress(FileNotFoundError):
+            os.utime(file, (1, 1))
     append_until(20)
     eventually(
         lambda: min(file.name for file in log.iterdir() if file.name[0] == "0").startswith(
@@ -100,8 +103,9 @@ def test_old_log_files_are_cleaned_up_behind_a_checkpoint(spark, tmp_path):
         )
     )
     assert len(delta_rows(tmp_path)) == 21
-    spark.range(1).write.save(str(tmp_path), "delta", "append", txnAppId="job", txnVersion=5)
+    append(5)
     assert spark.read.load(str(tmp_path), "delta").count() == 21
+    assert len(list(tmp_path.glob("*.parquet"))) == 21
 
 
 def test_thousands_of_partitions_stay_within_memory_and_open_files(tmp_path):

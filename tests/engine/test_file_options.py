@@ -65,7 +65,7 @@ def test_metadata_is_there_only_when_named(spark, tmp_path):
     uri = f"file:{tmp_path}/a%20b.json"
     assert rows.select("_metadata", F.input_file_name()).first() == (
         (uri, "a%20b.json", 9, 0, 9, at(0)),
-        uri,
+        uri.replace("file:", "file://"),
     )
     assert (
         spark.read.schema("n INT").json(str(tmp_path), modifiedAfter="2024-03-02T00:00:00").count()

@@ -177,7 +177,6 @@ def test_a_listener_hears_each_event(spark, tmp_path):
             lambda writer, _: writer.format("noop").trigger(continuous="1 second").start(),
             "continuous",
         ),
-        (lambda writer, _: writer.foreachBatch(print).start(), "foreachBatch"),
     ],
 )
 def test_what_cannot_run_is_refused_before_data_moves(spark, tmp_path, start, words):

@@ -7,6 +7,7 @@ import threading
 import time
 
 import duckdb
+import pandas as pd
 import pytest
 from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
@@ -65,6 +66,28 @@ def chain_query(spark, folder):
     return windowed(joined.drop("ct"))
 
 
+def python_query(spark, folder):
+    def total(key, frames, state):
+        if state.hasTimedOut:
+            yield pd.DataFrame([(*key, *state.get, 0)])
+            state.remove()
+            return
+        rows, (n, v) = pd.concat(frames), state.getOption or (0, 0)
+        state.update((n + len(rows), v + rows.v.sum()))
+        state.setTimeoutTimestamp((key[0] + 30) * 1000)
+
+    rows = read(spark, folder / "views").withColumns(
+        {"start": F.expr("unix_seconds(ts) div 30 * 30"), "k": F.col("k") % 20}
+    )
+    return rows.groupBy("start", "k").applyInPandasWithState(
+        total,
+        "start LONG, k LONG, n LONG, v LONG, p LONG",
+        "n LONG, v LONG",
+        "append",
+        "EventTimeTimeout",
+    )
+
+
 def kill_after(server, batches, seconds):
     deadline = time.monotonic() + 60
     while server.log.read_text().count("rows in") < batches and time.monotonic() < deadline:
@@ -75,6 +98,7 @@ def kill_after(server, batches, seconds):
 
 EXPECTED_INPUT = {
     window_query: "'{0}/views/*.parquet'",
+    python_query: "(SELECT * REPLACE (k % 20 AS k) FROM '{0}/views/*.parquet')",
     chain_query: """(SELECT DISTINCT * FROM '{0}/views/*.parquet'
                      WHERE id IN (SELECT id FROM '{0}/clicks/*.parquet'))""",
 }
@@ -82,7 +106,8 @@ EXPECTED_INPUT = {
 
 @pytest.mark.parametrize("make_query", EXPECTED_INPUT)
 def test_nothing_is_lost_or_repeated(tmp_path, make_query):
-    expected = kill_and_restart(tmp_path, make_query, tmp_path, [])
+    kills = KILLS // 2 if make_query is python_query else KILLS
+    expected = kill_and_restart(tmp_path, make_query, tmp_path, [], kills=kills)
     assert delta_rows(tmp_path / "out", "start", "k", "n", "v") == expected
 
 
@@ -96,17 +121,43 @@ def test_nothing_is_lost_or_repeated_on_an_object_store(tmp_path, store):
     )
 
 
-def kill_and_restart(tmp_path, make_query, root, conf):
+def to_table(frame, root):
+    return frame.writeStream.format("delta").partitionBy("p").option("path", f"{root}/out")
+
+
+def by_merge(frame, root):
+    """Running totals, each of which replaces the one before."""
+    table = f"delta.`{root}/out`"
+    frame.sparkSession.sql(
+        f"CREATE TABLE IF NOT EXISTS {table} (start LONG, k LONG, n LONG, v LONG, p LONG) "
+        "USING delta"
+    )
+
+    def merge(batch, _):
+        batch.createOrReplaceTempView("totals")
+        batch.sparkSession.sql(
+            f"MERGE INTO {table} t USING totals s ON t.start = s.start AND t.k = s.k "
+            "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+        )
+
+    return frame.writeStream.outputMode("update").foreachBatch(merge)
+
+
+def test_foreach_batch_with_merge_loses_and_repeats_nothing(tmp_path):
+    kill_and_restart(tmp_path, window_query, tmp_path, [], by_merge, KILLS // 2)
+
+
+def kill_and_restart(tmp_path, make_query, root, conf, write=to_table, kills=KILLS):
     """The output and the checkpoint are under `root`. Returns the rows that the output has."""
     conf = [*conf, "--conf=spark.databricks.delta.autoCompact.minNumFiles=8"]
     chance = random.Random(make_query.__name__)
 
     def start(server):
-        writer = make_query(server.session(), tmp_path).writeStream.format("delta").partitionBy("p")
-        return lambda: writer.start(f"{root}/out", checkpointLocation=f"{root}/checkpoint")
+        writer = write(make_query(server.session(), tmp_path), root)
+        return lambda: writer.start(checkpointLocation=f"{root}/checkpoint")
 
     files = 0
-    for _ in range(KILLS):
+    for _ in range(kills):
         for _ in range(FILES_PER_KILL):
             write_file(tmp_path, files)
             files += 1
@@ -126,7 +177,8 @@ def kill_and_restart(tmp_path, make_query, root, conf):
     write_file(tmp_path, files + 100)  # Closes every window before it.
     with Server(tmp_path, *conf) as server:
         start(server)().processAllAvailable()
-        found = server.session().read.load(f"{root}/out", "delta").drop("p").collect()
+        closed = f"start < {1709287200 + (files + 50) * 10}" if write is by_merge else "true"
+        found = server.session().read.load(f"{root}/out", "delta").where(closed).drop("p").collect()
     expected = duckdb.sql(f"""
         SELECT epoch(ts)::BIGINT // 30 * 30 AS start, k, count(*), sum(v)::BIGINT
         FROM {EXPECTED_INPUT[make_query].format(tmp_path)}

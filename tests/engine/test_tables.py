@@ -175,3 +175,35 @@ def test_a_stream_appends_beside_another_writer(spark, tmp_path):
         query.processAllAvailable()
     assert len(set(delta_rows(tmp_path / "out"))) == 24
     assert spark.read.load(str(tmp_path / "out"), "delta").count() == 24
+
+
+def test_stored_views_outlast_their_session_and_follow_their_tables(server, spark):
+    spark.sql("CREATE SCHEMA viewed")
+    spark.sql("USE viewed")
+    spark.range(2).write.saveAsTable("base")
+    spark.sql("CREATE VIEW doubled (twice) AS SELECT id * 2 FROM base")
+    spark.range(5, 6).write.insertInto("base")
+    other = server.session()
+    other.range(9).createOrReplaceTempView("base")
+    assert sorted(other.table("viewed.doubled").collect()) == [(0,), (2,), (10,)]
+    assert [(t.name, t.tableType) for t in spark.catalog.listTables(pattern="d*")] == [
+        ("doubled", "VIEW")
+    ]
+    assert [column.name for column in spark.catalog.listColumns("doubled")] == ["twice"]
+    for statement, cause in [
+        ("CREATE VIEW v AS SELECT * FROM base", "TABLE_OR_VIEW_NOT_FOUND"),
+        ("CREATE OR REPLACE VIEW viewed.base AS SELECT 1", "ALREADY_EXISTS"),
+        ("DROP VIEW viewed.base", "WRONG_COMMAND"),
+        ("INSERT INTO viewed.doubled VALUES (1)", "view"),
+    ]:
+        with pytest.raises(Exception, match=cause):
+            other.sql(statement)
+    spark.sql("DROP SCHEMA viewed CASCADE")
+
+
+@pytest.mark.parametrize(("columns", "expected"), [("", "1"), ("(n INT)", 1)])
+def test_a_temporary_view_reads_a_source(spark, tmp_path, columns, expected):
+    (tmp_path / "in.csv").write_text("n\n1\n")
+    options = f"path '{tmp_path}/in.csv', header 'true'"
+    spark.sql(f"CREATE TEMPORARY VIEW v {columns} USING csv OPTIONS ({options})")
+    assert spark.table("v").collect() == [(expected,)]

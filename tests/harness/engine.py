@@ -45,6 +45,8 @@ class Server:
         spark = SparkSession.builder.channelBuilder(channel).create()
         spark.client.set_retry_policies([])
         _SESSIONS.append(spark)
+        # Functions such as udf() ask the active session, which may be that of an ended server.
+        SparkSession._default_session = SparkSession._active_session.session = spark
         return spark
 
     def peak_megabytes(self):

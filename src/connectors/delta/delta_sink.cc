@@ -115,6 +115,11 @@ class DeltaSink : public Sink {
                                 {"epochId", std::to_string(batch->batch_id)}}};
       if (!has_written_ && LastPublishedBatch(batch->query_id) >= batch->batch_id) return;
     }
+    if (!batch && planned_.once) {
+      const auto& [application, version] = *planned_.once;
+      if (table_->ApplicationVersion(application) >= version)
+        return DeleteUncommitted(table_->folder(), transaction.adds);
+    }
     delta::Commit added;
     for (const std::string& add : transaction.adds) added.Add(add);
     for (const delta::FilePtr& file : added.adds) {

@@ -14,6 +14,7 @@ namespace {
 FileEncoding EncodingOf(const WriteSpec& spec, const Fields& fields, const Settings& settings) {
   if (spec.format == "csv") return CsvEncoding(fields, spec.options, settings);
   if (spec.format == "json") return JsonEncoding(fields, spec.options, settings);
+  if (spec.format == "xml") return XmlEncoding(fields, spec.options, settings);
   if (spec.format == "orc") return OrcEncoding(fields, spec.options, settings);
   return spec.format == "text" ? TextEncoding(fields, spec.options, settings)
                                : ParquetEncoding(fields, spec.options, settings);

@@ -15,6 +15,7 @@ namespace {
 FileFormatPtr FormatOf(const ReadSpec& spec, const Settings& settings) {
   if (spec.format == "csv") return CsvFormat(spec.options, settings);
   if (spec.format == "json") return JsonFormat(spec.options, settings);
+  if (spec.format == "xml") return XmlFormat(spec.options, settings);
   if (spec.format == "orc") return OrcFormat(spec.options, settings);
   return spec.format == "text" ? TextFormat(spec.options, settings)
                                : ParquetFormat(spec.options, settings);
@@ -56,7 +57,8 @@ Fields FieldsOf(const ReadSpec& spec, const FileFormat& format, const Settings& 
          "spark.sql.streaming.schemaInference must be true.");
   }
   std::vector<DataFile> files;
-  Listing(spec.paths, spec.options, settings).ForEach({[&](DataFile file) {
+  Listing listing(spec.paths, spec.options, settings);
+  listing.ForEach({[&](DataFile file) {
     if (file.size > 0) files.push_back(std::move(file));
     return infers || files.empty() || !files[0].partition.empty();
   }});
@@ -78,6 +80,9 @@ Fields FieldsOf(const ReadSpec& spec, const FileFormat& format, const Settings& 
   }
   format.CheckFields(fields);
   fields.append_range(partition_fields);
+  // Spark keeps a declared order when it reads a file sink's log.
+  if (spec.schema && listing.has_log() && !spec.streaming && fields.size() == spec.schema->size())
+    fields = *spec.schema;
   return AsNullable(arrow::struct_(fields))->fields();
 }
 

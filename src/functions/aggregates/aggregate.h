@@ -60,9 +60,13 @@ struct AggregateSignature {
   std::vector<TypePtr> types;
   std::vector<ArrayPtr> constants;  // Null for an argument that is not constant.
   const Settings& settings;
+  // How many of the first arguments are the keys of WITHIN GROUP (ORDER BY ...).
+  int order_keys = 0;
+  bool descending = false;
 };
 
 bool IsAggregateFunction(std::string_view name);
+std::vector<std::string_view> AggregateFunctionNames();
 // Fails with Spark's error class if the arguments do not fit. Arguments past the accumulator's
 // argument_types are constants that it has already read.
 AccumulatorPtr MakeAccumulator(const AggregateSignature& signature);

@@ -4,8 +4,10 @@
 #include <arrow/type.h>
 
 #include "functions/aggregates/families.h"
+#include "types/column_builder.h"
 #include "types/compare.h"
 #include "types/row_codec.h"
+#include "types/text.h"
 
 namespace tailrace::aggregates {
 namespace {
@@ -101,14 +103,68 @@ class CountDistinct : public CollectSet {
   }
 };
 
+// The blob holds each row's order keys and then its value.
+class ListAgg : public CollectList {
+ public:
+  explicit ListAgg(const AggregateSignature& signature)
+      : CollectList(signature), descending_(signature.descending) {
+    const int value = signature.order_keys;
+    if (signature.types.size() <= value || signature.types.size() > value + 2)
+      FailArgumentType(signature, 0, "a value and a separator");
+    if (signature.types.size() == value + 2) {
+      const ArrayPtr& separator = signature.constants.back();
+      if (!separator) FailArgumentType(signature, value + 1, "a constant");
+      AppendText(*separator, 0, signature.settings.zone, TextStyle::kCast, separator_);
+      if (separator->IsNull(0)) separator_.clear();
+    }
+    argument_types.resize(value + 1);
+    if (argument_types.back()->id() != arrow::Type::BINARY) argument_types.back() = arrow::utf8();
+    type = argument_types.back();
+    nullable = true;
+  }
+
+  void Update(const Cells& cells, std::span<const ArrayPtr> args, Arena& arena) const override {
+    const ByteRows values = EncodeRows(args, cells.size(), false);
+    ForEachValidRow(args.last(1), cells.size(),
+                    [&](int64_t row) { Add(cells, row, values[row], arena); });
+  }
+
+  ArrayPtr Finish(const Cells& cells) const override {
+    ColumnBuilder out(type);
+    for (int64_t row = 0; row < cells.size(); ++row) {
+      std::vector<std::string_view> keys;
+      const std::string_view blob = cells.blob(row).view();
+      for (const char* cursor = blob.begin(); cursor != blob.end();
+           cursor = SkipEncoded(*type, cursor)) {
+        const char* start = cursor;
+        for (size_t i = 0; i + 1 < argument_types.size(); ++i)
+          cursor = SkipEncoded(*argument_types[i], cursor);
+        keys.emplace_back(start, cursor);
+      }
+      std::ranges::stable_sort(keys, [&](auto a, auto b) { return descending_ ? b < a : a < b; });
+      std::vector<const char*> cursors;
+      for (const std::string_view key : keys) cursors.push_back(key.end());
+      const ArrayPtr values = DecodeColumn(type, cursors);
+      std::string text;
+      for (int64_t i = 0; i < values->length(); ++i)
+        text.append(i > 0 ? separator_ : "").append(StringAt(*values, i));
+      keys.empty() ? out.AppendNull() : out.AppendString(text);
+    }
+    return out.Finish();
+  }
+
+ private:
+  bool descending_;
+  std::string separator_;
+};
+
 }  // namespace
 
 std::vector<Entry> Collections() {
   return {
-      {"array_agg", 1, 1, Make<CollectList>},
-      {"collect_list", 1, 1, Make<CollectList>},
-      {"collect_set", 1, 1, Make<CollectSet>},
-      {"count_distinct", 1, 1000, Make<CountDistinct>},
+      {"array_agg", 1, 1, Make<CollectList>},    {"collect_list", 1, 1, Make<CollectList>},
+      {"collect_set", 1, 1, Make<CollectSet>},   {"count_distinct", 1, 1000, Make<CountDistinct>},
+      {"listagg", 1, 1000, Make<ListAgg>, true}, {"string_agg", 1, 1000, Make<ListAgg>, true},
   };
 }
 

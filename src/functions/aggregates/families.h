@@ -22,12 +22,15 @@ struct Entry {
   int min_args;
   int max_args;
   AccumulatorPtr (*make)(const AggregateSignature&);
+  bool takes_order = false;
 };
 
 std::vector<Entry> Sums();
 std::vector<Entry> Picks();
 std::vector<Entry> Collections();
 std::vector<Entry> Moments();
+std::vector<Entry> Bits();
+std::vector<Entry> Tallies();
 
 template <typename Type>
 AccumulatorPtr Make(const AggregateSignature& signature) {
@@ -38,6 +41,11 @@ AccumulatorPtr Make(const AggregateSignature& signature) {
                                    std::string_view expected);
 // Numbers, and what Spark casts to double for want of one: strings and nulls.
 void RequireNumber(const AggregateSignature& signature, int index);
+
+// An argument that must be a constant number, as a double.
+double ConstantNumber(const AggregateSignature& signature, int index);
+// An optional argument that must be a constant boolean.
+bool ConstantFlag(const AggregateSignature& signature, int index);
 
 // A fixed-width column of get(0) to get(rows - 1), each an optional.
 template <typename T, typename Get>

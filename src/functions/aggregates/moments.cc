@@ -55,7 +55,7 @@ class Statistic : public PlainAccumulator<State> {
   }
 
   void Update(const Cells& cells, std::span<const ArrayPtr> args, Arena&) const override {
-    if constexpr (std::is_same_v<State, Central>) {
+    if constexpr (!std::is_same_v<State, Paired>) {
       this->template UpdateFrom<double>(cells, args);
     } else {
       const auto* x = args[0]->data()->GetValues<double>(1);
@@ -92,6 +92,25 @@ Result CovarPop(const Paired& s) { return Ratio(s.comoment, s.x.n); }
 Result CovarSamp(const Paired& s) { return Ratio(s.comoment, s.x.n - 1); }
 Result Corr(const Paired& s) { return Ratio(s.comoment, std::sqrt(s.x.m2 * s.y.m2)); }
 
+// The regression functions take the dependent value first, so here `x` depends on `y`.
+Result IfAny(const Paired& s, double value) { return s.x.n == 0 ? Result() : value; }
+Result Slope(const Paired& s) { return Ratio(s.comoment, s.y.m2); }
+Result Intercept(const Paired& s) {
+  return Slope(s).transform([&](double slope) { return s.x.mean - (slope * s.y.mean); });
+}
+Result Determination(const Paired& s) {
+  return s.x.m2 == 0 && s.y.m2 != 0 ? 1 : Ratio(s.comoment * s.comoment, s.x.m2 * s.y.m2);
+}
+
+struct Product {
+  double value, present;
+
+  static Product Of(double value) { return {value, 1}; }
+  void Merge(const Product& other) {
+    if (other.present != 0) *this = Of(present == 0 ? other.value : value * other.value);
+  }
+};
+
 template <typename State, Result (*kResult)(const State&)>
 AccumulatorPtr Of(const AggregateSignature& signature) {
   return std::make_shared<Statistic<State>>(signature, kResult);
@@ -105,6 +124,16 @@ std::vector<Entry> Moments() {
       {"covar_pop", 2, 2, Of<Paired, CovarPop>},
       {"covar_samp", 2, 2, Of<Paired, CovarSamp>},
       {"kurtosis", 1, 1, Of<Central, Kurtosis>},
+      {"product", 1, 1,
+       Of<Product, [](const Product& s) { return s.present == 0 ? Result() : s.value; }>},
+      {"regr_avgx", 2, 2, Of<Paired, [](const Paired& s) { return IfAny(s, s.y.mean); }>},
+      {"regr_avgy", 2, 2, Of<Paired, [](const Paired& s) { return IfAny(s, s.x.mean); }>},
+      {"regr_intercept", 2, 2, Of<Paired, Intercept>},
+      {"regr_r2", 2, 2, Of<Paired, Determination>},
+      {"regr_slope", 2, 2, Of<Paired, Slope>},
+      {"regr_sxx", 2, 2, Of<Paired, [](const Paired& s) { return IfAny(s, s.y.m2); }>},
+      {"regr_sxy", 2, 2, Of<Paired, [](const Paired& s) { return IfAny(s, s.comoment); }>},
+      {"regr_syy", 2, 2, Of<Paired, [](const Paired& s) { return IfAny(s, s.x.m2); }>},
       {"skewness", 1, 1, Of<Central, Skewness>},
       {"std", 1, 1, Of<Central, StddevSamp>},
       {"stddev", 1, 1, Of<Central, StddevSamp>},

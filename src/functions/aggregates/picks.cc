@@ -117,15 +117,7 @@ AccumulatorPtr MakeLogical(const AggregateSignature& signature) {
 
 template <Rule kRule>
 AccumulatorPtr MakeByPosition(const AggregateSignature& signature) {
-  bool skip_nulls = false;
-  if (signature.types.size() == 2) {
-    const ArrayPtr& flag = signature.constants[1];
-    if (!flag || flag->type_id() != arrow::Type::BOOL) {
-      FailArgumentType(signature, 1, "a constant boolean");
-    }
-    skip_nulls = !TrueRows(*flag).empty();
-  }
-  return std::make_shared<Pick>(std::vector{signature.types[0]}, kRule, skip_nulls);
+  return std::make_shared<Pick>(std::vector{signature.types[0]}, kRule, ConstantFlag(signature, 1));
 }
 
 }  // namespace

@@ -172,10 +172,10 @@ AccumulatorPtr MakeSum(const AggregateSignature& signature) {
 
 std::vector<Entry> Sums() {
   return {
-      {"avg", 1, 1, MakeSum<true, false>},     {"count", 0, 1000, Make<Count>},
-      {"count_if", 1, 1, Make<CountIf>},       {"mean", 1, 1, MakeSum<true, false>},
-      {"sum", 1, 1, MakeSum<false, false>},    {"try_avg", 1, 1, MakeSum<true, true>},
-      {"try_sum", 1, 1, MakeSum<false, true>},
+      {"avg", 1, 1, MakeSum<true, false>},    {"count", 0, 1000, Make<Count>},
+      {"count_if", 1, 1, Make<CountIf>},      {"mean", 1, 1, MakeSum<true, false>},
+      {"regr_count", 2, 2, Make<Count>},      {"sum", 1, 1, MakeSum<false, false>},
+      {"try_avg", 1, 1, MakeSum<true, true>}, {"try_sum", 1, 1, MakeSum<false, true>},
   };
 }
 

@@ -130,10 +130,10 @@ TEST(Expr, CountsOfUnitsMustBeWhole) {
   EXPECT_THROW(F("date_add", {S("2020-01-01"), As("1.5", "decimal(2,1)")}), Error);
 }
 
-TEST(Expr, OnlyTheClientsOwnSeedsAreAccepted) {
-  EXPECT_THROW(F("rand", {I(42)}), Error);
-  EXPECT_THROW(F("randn", {As("42", "bigint")}), Error);
-  EXPECT_EQ(F("rand", {As("4611686018427387904", "bigint")})->type, arrow::float64());
+TEST(Expr, ASeedGivesSparksSequenceOrIsRefused) {
+  const ArrayPtr drawn = Evaluator({F("rand", {I(42)})}, {}).Evaluate({.rows = 2}, {}).columns[0];
+  EXPECT_EQ(drawn->data()->GetValues<double>(1)[0], 0.619189370225301);
+  EXPECT_THROW(F("uuid", {I(42)}), Error);
 }
 
 TEST(Expr, UuidsDifferByRowAndRepeatWithTheBatch) {
