@@ -54,11 +54,12 @@ class Engine:
         folder = self.out / "rows"
         is_delta = (folder / "_delta_log").exists()
         rows = duckdb.read_parquet(
-            DeltaTable(folder).file_uris() if is_delta else str(folder / "*.parquet")
+            DeltaTable(folder).file_uris() if is_delta else str(folder / "*.parquet"),
+            hive_partitioning=is_delta,
         )
         values = [
-            f'epoch_us("{name}")' if "TIMESTAMP" in str(kind) else f'"{name}"'
-            for name, kind in zip(rows.columns, rows.types, strict=True)
+            f'epoch_us("{name}")' if "TIMESTAMP" in kind else f'"{name}"'
+            for name, kind in sorted(zip(rows.columns, map(str, rows.types), strict=True))
         ]
         return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
 

@@ -36,6 +36,15 @@ TABLES = {
         1.0,
         PARQUET,
     ),
+    "mixed": (
+        f"""{EVENT}, amount / 7 AS real, (amount / 4)::DECIMAL(9, 2) AS price,
+        id::VARCHAR AS digits,
+        'Visit to ' || page || ' by ' || user AS text, [amount, user, id % 9, amount] AS numbers,
+        'https://shop.example/' || page || '?q=' || user AS url, id || ',' || page AS csv,
+        json_object('id', id, 'page', page, 'amount', amount)::VARCHAR AS json""",
+        1.0,
+        PARQUET,
+    ),
     "json": (
         """i AS id, hash(i, 1) % 100000 AS user, '/products/item-' || hash(i, 2) % 1000 AS page,
         ['view', 'click', 'purchase'][(1 + hash(i, 3) % 3)::INT] AS kind,

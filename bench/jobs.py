@@ -17,6 +17,8 @@ from pathlib import Path
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from function_jobs import run_family
+
 PIPE = "requests"
 MARK = "RESULT "
 EVENTS = "id LONG, user LONG, page STRING, ts TIMESTAMP, amount LONG"
@@ -213,6 +215,8 @@ def run_job(
             return run_kafka_job(spark, name, out, options)
         case "partitioned_ingest" | "csv_ingest" | "delta_to_delta":
             return run_into_delta(spark, name, data, out)
+        case "family":
+            return run_family(spark, options["family"], data, out if "check" in options else None)
         case "merge":
             return run_merge(spark, data, out)
         case "many_commits":

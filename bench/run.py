@@ -9,7 +9,17 @@ from pathlib import Path
 
 import delta_parts
 import inputs
-from engines import TAILRACE, figure, memory_mb, require_agreement, start_spark, start_tailrace
+import spark_peer
+from engines import (
+    TAILRACE,
+    Engine,
+    figure,
+    memory_mb,
+    require_agreement,
+    start_spark,
+    start_tailrace,
+)
+from function_jobs import FAMILIES, PYTHON
 from kafka_parts import kafka_ingest, kafka_latency
 
 STATE = "spark.sql.streaming.stateStore."
@@ -89,6 +99,38 @@ def large_state(_: argparse.Namespace, scratch: Path) -> None:
     print(f"{theirs / mine:.1f}x, and both keep the same {ours.digest()[0]} rows")
 
 
+def functions(args: argparse.Namespace, scratch: Path) -> None:
+    """Each family of functions over a million rows, from Parquet into the noop sink."""
+    rows, ratios = 1_000_000, {}
+    data = inputs.generate(["mixed"], rows)
+    jars = {key: value for key, value in spark_peer.with_connectors().items() if "ClassPath" in key}
+    ours, spark = start_tailrace(scratch / "tailrace"), start_spark(scratch / "spark", jars)
+
+    def measure(engine: Engine, family: str) -> list[float]:
+        times = [engine.time("family", data, {}, family=family) for _ in range(2 + args.runs)]
+        engine.time("family", data, {}, family=family, check="")
+        return times[2:]
+
+    print("| Family | Tailrace | Spark | Ratio |\n|---|---|---|---|")
+    for family in args.jobs or [*FAMILIES, *PYTHON]:
+        theirs = measure(spark, family)
+        with spark.paused():
+            mine = measure(ours, family)
+        require_agreement(family, ours, spark)
+        ratio = ratios[family] = statistics.median(theirs) / statistics.median(mine)
+        print(
+            f"| {family} | {figure(mine, rows)} | {figure(theirs, rows)} | {ratio:.1f}x |",
+            flush=True,
+        )
+    if not args.jobs:
+        print(
+            "\nThe built-in families' median is "
+            f"{statistics.median(map(ratios.__getitem__, FAMILIES)):.1f}x"
+        )
+    ours.close()
+    spark.close()
+
+
 def startup(args: argparse.Namespace, scratch: Path) -> None:
     """From starting the process until it listens, and its memory when idle."""
     times = []
@@ -106,12 +148,16 @@ def startup(args: argparse.Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    own = (startup, compare, scaling, large_state)
+    own = (startup, compare, scaling, large_state, functions)
     others = (kafka_ingest, kafka_latency, delta_parts.lakehouse, delta_parts.ageing)
     parts = {part.__name__: part for part in (*own, *others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=["startup", "compare"])
-    parser.add_argument("--jobs", nargs="+", choices=[*TABLES, *SMALL_BATCHES, *delta_parts.TABLES])
+    parser.add_argument(
+        "--jobs",
+        nargs="+",
+        choices=[*TABLES, *SMALL_BATCHES, *delta_parts.TABLES, *FAMILIES, *PYTHON],
+    )
     parser.add_argument("--rows", type=int, default=4_000_000)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
