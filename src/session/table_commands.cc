@@ -26,7 +26,7 @@ constexpr int kAttempts = 10;
 delta::TablePtr TableNamed(const Names& names, const ast::Name& name) {
   const ast::RelationPtr relation = names.Find({name}).relation;
   const auto* read = std::get_if<ast::Read>(&relation->node);
-  if (names.FindView(name) != nullptr || read->spec.format != "delta") {
+  if (names.FindView(name) != nullptr || read == nullptr || read->spec.format != "delta") {
     FailAnalysis("DELTA_ONLY_OPERATION", "This statement needs a Delta table, and {} is not one.",
                  plan::Quoted(name));
   }

@@ -213,3 +213,11 @@ def test_vacuum_takes_only_what_nobody_needs(spark, tmp_path):
     assert unpublished.exists() and (path / "notes.txt").exists()
     assert len(delta_rows(path)) == 3
     assert next(iter(DeltaTable(path).history()))["operation"] == "OPTIMIZE"
+
+
+@pytest.mark.parametrize("command", ["DELETE FROM", "OPTIMIZE", "DESCRIBE HISTORY"])
+def test_a_table_command_on_a_stored_view_is_an_error(spark, command):
+    spark.sql("CREATE OR REPLACE VIEW not_a_table AS SELECT 1 AS n")
+    with pytest.raises(PySparkException, match="DELTA_ONLY_OPERATION"):
+        spark.sql(f"{command} not_a_table")
+    spark.sql("DROP VIEW not_a_table")
