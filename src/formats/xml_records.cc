@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "formats/adapt.h"
 #include "formats/bad_rows.h"
 #include "types/json_string.h"
 #include "types/text.h"
@@ -222,11 +223,10 @@ TypePtr InferXml(Node element, const TypePtr& so_far, const XmlOptions& options)
 }
 
 TypePtr FinishXmlType(const TypePtr& type) {
-  if (type->id() == LIST) return arrow::list(FinishXmlType(type->field(0)->type()));
-  if (type->id() != STRUCT) return type->id() == NA ? arrow::utf8() : type;
+  if (type->id() == NA) return arrow::utf8();
   Fields fields = type->fields();
   for (FieldPtr& field : fields) field = field->WithType(FinishXmlType(field->type()));
-  return arrow::struct_(fields);
+  return WithChildren(type, fields);
 }
 
 XmlDecoder::XmlDecoder(TypePtr type, const XmlOptions& options)

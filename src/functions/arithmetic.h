@@ -2,6 +2,7 @@
 #pragma once
 
 #include "functions/rows.h"
+#include "types/text.h"
 
 namespace tailrace {
 
@@ -20,5 +21,8 @@ std::nullopt_t RejectOverflow(const Row& row);
 // error in every mode but kTry.
 std::optional<int64_t> AddToTimestamp(const Row& row, int64_t micros, int64_t months, int64_t days,
                                       Int128 elapsed);
+
+// A value of any of the three interval types.
+CalendarInterval IntervalAt(Value value);
 
 }  // namespace tailrace

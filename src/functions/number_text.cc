@@ -189,10 +189,8 @@ Kernel FormatString(Binder& binder) {
       if (argument == 0 || argument >= row.call.args.size()) specifier.FailUse();
       std::string text = specifier.Convert(row, row.arg(argument));
       if (absl::ascii_isupper(specifier.conversion)) absl::AsciiStrToUpper(&text);
-      // Java counts UTF-16 units.
-      const size_t units = CountCharacters(text) +
-                           std::ranges::count_if(text, [](unsigned char c) { return c >= 0xF0; });
-      const size_t missing = specifier.width - std::min(specifier.width, units);
+      const size_t missing =
+          specifier.width - std::min<size_t>(specifier.width, CountUtf16Units(text));
       row.text += text.insert(specifier.flags.contains('-') ? text.size() : 0, missing, ' ');
     }
     row.out.AppendString(row.text);

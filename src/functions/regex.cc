@@ -138,11 +138,7 @@ int32_t Count(Row& /*row*/, Text text, Text pattern) {
 int32_t Position(Row& /*row*/, Text text, Text pattern, int32_t /*group*/) {
   Regex& regex = Compiled<Regex>(pattern);
   if (!regex.Find(text)) return 0;
-  const Text before = text.substr(0, regex.begin());
-  // Java counts a character above U+FFFF twice.
-  return static_cast<int32_t>(
-      1 + CountCharacters(before) +
-      std::ranges::count_if(before, [](unsigned char c) { return c >= 0xf0; }));
+  return static_cast<int32_t>(1 + CountUtf16Units(text.substr(0, regex.begin())));
 }
 
 // Java's syntax: $1 is a group, and a backslash quotes the next character.

@@ -1,7 +1,5 @@
 // Arrays of evenly spaced numbers, dates and times.
 
-#include <arrow/array/array_primitive.h>
-
 #include "functions/arithmetic.h"
 #include "functions/registry.h"
 #include "types/calendar.h"
@@ -28,25 +26,13 @@ void AppendNumbers(Row& row) {
   row.out.EndList();
 }
 
-CalendarInterval StepOf(Value step) {
-  if (step.array->type_id() == arrow::Type::INTERVAL_MONTHS)
-    return {static_cast<int32_t>(step.integer())};
-  if (step.array->type_id() == arrow::Type::DURATION) {
-    return {0, static_cast<int32_t>(step.integer() / kMicrosPerDay),
-            step.integer() % kMicrosPerDay};
-  }
-  const auto parts =
-      static_cast<const arrow::MonthDayNanoIntervalArray&>(*step.array).Value(step.row);
-  return {parts.months, parts.days, parts.nanoseconds / 1000};
-}
-
 void AppendTimes(Row& row) {
   const int64_t unit = row.arg(0).array->type_id() == arrow::Type::DATE32 ? kMicrosPerDay : 1;
   const Int128 start = Int128{row.arg(0).integer()} * unit;
   const Int128 stop = Int128{row.arg(1).integer()} * unit;
   if (start != static_cast<int64_t>(start)) RejectOverflow(row);
   const CalendarInterval step = row.call.args.size() == 3
-                                    ? StepOf(row.arg(2))
+                                    ? IntervalAt(row.arg(2))
                                     : CalendarInterval{.days = stop < start ? -1 : 1};
   const Int128 rough = (((Int128{step.months} * 28) + step.days) * kMicrosPerDay) + step.micros;
   RequireProgress(stop - start, rough);

@@ -20,17 +20,6 @@ bool IsInterval(arrow::Type::type id) {
   return IsAnsiInterval(id) || id == INTERVAL_MONTH_DAY_NANO;
 }
 
-CalendarInterval IntervalAt(Value value) {
-  if (value.array->type_id() == INTERVAL_MONTH_DAY_NANO) {
-    const auto parts =
-        static_cast<const arrow::MonthDayNanoIntervalArray&>(*value.array).Value(value.row);
-    return {parts.months, parts.days, parts.nanoseconds / 1000};
-  }
-  const int64_t amount = value.integer();
-  if (value.array->type_id() == INTERVAL_MONTHS) return {.months = static_cast<int32_t>(amount)};
-  return {0, static_cast<int32_t>(amount / kMicrosPerDay), amount % kMicrosPerDay};
-}
-
 MaybeLong Fit(const Row& row, Int128 value) {
   const auto low = static_cast<int64_t>(value);
   if (low == value && FitsBits(low, row.out.type()->bit_width())) return low;
@@ -157,6 +146,17 @@ Kernel Scale(Binder& binder, bool divides) {
 }
 
 }  // namespace
+
+CalendarInterval IntervalAt(Value value) {
+  if (value.array->type_id() == INTERVAL_MONTH_DAY_NANO) {
+    const auto parts =
+        static_cast<const arrow::MonthDayNanoIntervalArray&>(*value.array).Value(value.row);
+    return {parts.months, parts.days, parts.nanoseconds / 1000};
+  }
+  const int64_t amount = value.integer();
+  if (value.array->type_id() == INTERVAL_MONTHS) return {.months = static_cast<int32_t>(amount)};
+  return {0, static_cast<int32_t>(amount / kMicrosPerDay), amount % kMicrosPerDay};
+}
 
 MaybeLong AddToTimestamp(const Row& row, int64_t micros, int64_t months, int64_t days,
                          Int128 elapsed) {

@@ -25,6 +25,12 @@ inline std::string_view FirstCharacters(std::string_view text, int64_t count) {
   return text.substr(0, end);
 }
 
+// The length as Java counts it: a character above U+FFFF is two.
+inline int64_t CountUtf16Units(std::string_view text) {
+  return CountCharacters(text) +
+         std::ranges::count_if(text, [](unsigned char c) { return c >= 0xf0; });
+}
+
 // Of the first character; -1 if it is not UTF-8.
 inline int32_t CodePoint(std::string_view text) {
   int32_t code = 0;

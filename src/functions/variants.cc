@@ -195,8 +195,7 @@ std::string SchemaOf(std::vector<Variant> values) {
     if (type->id() == arrow::Type::DECIMAL128) {
       std::string digits;
       value.AppendJson(absl::UTCTimeZone(), digits);
-      const int scale =
-          digits.contains('.') ? static_cast<int>(digits.size() - digits.find('.') - 1) : 0;
+      const int scale = ShapeOf(*type).scale;
       digits.erase(0, digits.find_first_not_of("-0"));
       type =
           DecimalType({std::max(1, static_cast<int>(digits.size()) - digits.contains('.')), scale});
