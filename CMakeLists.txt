@@ -23,6 +23,6 @@ enable_testing()
 
 # Each folder may use only the folders before it.
 foreach(folder base storage types formats functions expr plan sql delta state operators runtime
-               connectors python session connect cli)
+               connectors python session pipelines connect monitor cli)
   add_subdirectory(src/${folder})
 endforeach()

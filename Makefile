@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 TAILRACE := build/bin/tailrace
 DEMO := build/demo
 
-.PHONY: build demo test lint format bench differential expressions docstrings interop asan tsan configure clean
+.PHONY: build demo test lint format bench soak differential expressions docstrings interop asan tsan configure clean
 
 build: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS) --target tailrace
@@ -33,6 +33,9 @@ format:
 
 bench: build
 	PYTHONPATH=tests $(ENV) python bench/run.py $(ARGS)
+
+soak: build
+	PYTHONPATH=tests $(ENV) python bench/soak.py $(ARGS)
 
 differential: build
 	PYTHONPATH=bench:tests $(ENV) python tests/differential/against_spark.py $(ARGS)

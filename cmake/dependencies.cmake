@@ -2,7 +2,7 @@ find_package(ZLIB REQUIRED)
 find_package(AWSSDK CONFIG REQUIRED COMPONENTS s3)
 foreach(package absl Arrow ArrowCompute azure-identity-cpp azure-storage-blobs-cpp CLI11 Crc32c fmt GTest
                 mimalloc nlohmann_json Parquet Protobuf gRPC pugixml rapidcheck roaring RocksDB simdjson
-                spdlog)
+                spdlog yaml-cpp)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 

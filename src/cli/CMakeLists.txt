@@ -1,4 +1,5 @@
-tailrace_folder(cli USES tailrace_connect)
+tailrace_folder(cli USES tailrace_connect tailrace_monitor)
+set_source_files_properties(pipeline.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/launch_pipeline.py)
 set_source_files_properties(run.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/launch_job.py)
 
 add_executable(tailrace main.cc)

@@ -6,13 +6,22 @@
 #include <vector>
 
 #include "connect/server.h"
+#include "pipelines/update_request.h"
 
 namespace tailrace::cli {
 
+struct Job {
+  std::string path;
+  std::vector<std::string> args;
+  pipelines::UpdateRequest update;  // For a pipeline.
+};
+
 int Serve(const EngineOptions& engine, const connect::ServerOptions& server);
-int RunJob(const EngineOptions& engine, const connect::ServerOptions& server,
-           const std::string& job, const std::vector<std::string>& args);
+int RunJob(const EngineOptions& engine, const connect::ServerOptions& server, const Job& job);
+int InitPipeline(const std::string& folder);
 // With no script, statements are read from standard input.
 int RunSql(const EngineOptions& engine, const std::optional<std::string>& script);
+int ShowCheckpoint(const EngineOptions& engine, const std::string& folder);
+int VerifyCheckpoint(const EngineOptions& engine, const std::string& folder);
 
 }  // namespace tailrace::cli

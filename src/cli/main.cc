@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/log.h"
+#include "base/uuid.h"
 #include "cli/commands.h"
 
 namespace tailrace::cli {
@@ -63,6 +64,26 @@ void AddServerFlags(CLI::App& command, connect::ServerOptions& server) {
   if (const char* token = std::getenv("SPARK_CONNECT_AUTHENTICATE_TOKEN")) server.token = token;
 }
 
+void AddPipelineFlags(CLI::App& command, pipelines::UpdateRequest& update) {
+  const auto add_tables = [&](const char* name, std::vector<std::string>& tables,
+                              const char* help) {
+    return command.add_option(name, tables, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->group("Pipelines");
+  };
+  command.add_flag("--continuous", update.continuous, "Keep the tables up to date until stopped")
+      ->group("Pipelines");
+  command.add_flag("--dry-run", update.dry, "Check the pipeline, and change nothing")
+      ->group("Pipelines");
+  CLI::Option* some = add_tables("--refresh", update.refresh, "Update only these tables");
+  CLI::Option* full =
+      add_tables("--full-refresh", update.full_refresh, "Rebuild these tables from their sources");
+  command.add_flag("--full-refresh-all", update.full_refresh_all, "Rebuild every table")
+      ->excludes(some, full)
+      ->group("Pipelines");
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Spark Structured Streaming without Spark", "tailrace");
   app.require_subcommand(1);
@@ -74,22 +95,40 @@ int Main(int argc, char** argv) {
   AddServerFlags(serve, shared_server);
 
   connect::ServerOptions own_server{.port = 0};
-  std::string job;
-  std::vector<std::string> job_args;
-  CLI::App& run = *app.add_subcommand("run", "Run a PySpark file on an engine of its own");
-  run.add_option("JOB", job, "The Python file")->required()->check(CLI::ExistingPath);
-  run.add_option("ARGS", job_args, "Its arguments, after --");
+  // The same in every attempt that a retry makes, if it is passed on.
+  Job job{.update = {.attempts_id = NewUuid()}};
+  CLI::App& run =
+      *app.add_subcommand("run", "Run a PySpark file or a pipeline on an engine of its own");
+  run.add_option("JOB", job.path, "A Python or SQL file, or a pipeline's folder")
+      ->required()
+      ->check(CLI::ExistingPath);
+  run.add_option("ARGS", job.args, "Its arguments, after --");
   AddServerFlags(run, own_server);
+  AddPipelineFlags(run, job.update);
+
+  std::string folder;
+  CLI::App& init = *app.add_subcommand("init", "Write a small pipeline to start from");
+  init.add_option("FOLDER,--name", folder, "A new folder, which names the pipeline")->required();
+
+  CLI::App& checkpoint = *app.add_subcommand("checkpoint", "Look into a query's checkpoint");
+  checkpoint.require_subcommand(1);
+  CLI::App& show = *checkpoint.add_subcommand("show", "Explain where the query stands");
+  CLI::App& verify = *checkpoint.add_subcommand("verify", "Check that every file is whole");
+  for (CLI::App* command : {&show, &verify})
+    command->add_option("DIR", folder, "The checkpoint")->required();
 
   std::optional<std::string> script;
   CLI::App& sql = *app.add_subcommand("sql", "Run SQL and print the results");
   sql.add_option("-e,--execute", script, "The statements; without it, they are read from a prompt");
 
-  for (CLI::App* command : {&serve, &run, &sql}) AddEngineFlags(*command, engine);
+  for (CLI::App* command : {&serve, &run, &sql, &show, &verify}) AddEngineFlags(*command, engine);
   CLI11_PARSE(app, argc, argv);
 
   if (serve.parsed()) return Serve(engine, shared_server);
-  if (run.parsed()) return RunJob(engine, own_server, job, job_args);
+  if (run.parsed()) return RunJob(engine, own_server, job);
+  if (init.parsed()) return InitPipeline(folder);
+  if (show.parsed()) return ShowCheckpoint(engine, folder);
+  if (verify.parsed()) return VerifyCheckpoint(engine, folder);
   return RunSql(engine, script);
 }
 

@@ -1,16 +1,16 @@
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 #include <random>
-#include <system_error>
 
 #include <fmt/format.h>
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/pipeline.h"
+#include "cli/python_process.h"
 #include "cli/signals.h"
 #include "python/interpreter.h"
 
@@ -26,58 +26,35 @@ std::string NewToken() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-std::vector<char*> Pointers(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-pid_t StartPython(const std::string& job, const std::vector<std::string>& args, int port,
-                  const std::string& token, const Signals& signals) {
-  std::vector<std::string> command{python::Interpreter(), "-c", kLauncher, job};
-  command.append_range(args);
-  // With a token, PySpark insists on TLS unless the host is spelled "localhost".
-  std::vector<std::string> environment{fmt::format("SPARK_REMOTE=sc://localhost:{}", port),
-                                       "SPARK_CONNECT_AUTHENTICATE_TOKEN=" + token};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!text.starts_with("SPARK_REMOTE=") &&
-        !text.starts_with("SPARK_CONNECT_AUTHENTICATE_TOKEN=")) {
-      environment.emplace_back(text);
-    }
-  }
-  std::vector<char*> argv = Pointers(command);
-  const std::vector<char*> envp = Pointers(environment);
-  const std::string failure = fmt::format("tailrace: cannot run {}\n", command[0]);
-
-  const pid_t child = fork();
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "Cannot start Python");
-  if (child > 0) return child;
-  // If the engine is killed, the job would otherwise spend minutes retrying its calls.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  signals.Unblock();
-  execvpe(argv[0], argv.data(), envp.data());
-  std::ignore = write(STDERR_FILENO, failure.data(), failure.size());
-  _exit(127);
-}
-
 }  // namespace
 
 int RunJob(const EngineOptions& engine_options, const connect::ServerOptions& given,
-           const std::string& job, const std::vector<std::string>& args) {
-  if (job.ends_with(".sql") || std::filesystem::is_directory(job)) Refuse("declarative pipelines");
+           const Job& job) {
+  const bool is_pipeline = IsPipeline(job.path);
+  if (!is_pipeline &&
+      job.update != pipelines::UpdateRequest{.attempts_id = job.update.attempts_id}) {
+    FailAnalysis("NOT_A_PIPELINE",
+                 "{} does not import pyspark.pipelines, so it takes none of a pipeline's flags.",
+                 job.path);
+  }
   const Signals signals;
   // The job's functions can import the modules beside it.
-  EngineOptions options = engine_options;
-  options.conf.Set(python::kPathKey, std::filesystem::absolute(job).parent_path().string() + ":" +
-                                         options.conf.Get(python::kPathKey, ""));
+  EngineOptions options = is_pipeline ? WithPipelineConf(engine_options, job.path) : engine_options;
+  options.conf.Set(python::kPathKey, std::filesystem::absolute(job.path).parent_path().string() +
+                                         ":" + options.conf.Get(python::kPathKey, ""));
   Engine engine(options);
   connect::ServerOptions server_options = given;
   // The engine is this job's alone, so other users of the machine must not be able to call it.
   if (server_options.token.empty()) server_options.token = NewToken();
-  const connect::Server server(engine, server_options);
-  const pid_t child = StartPython(job, args, server.port(), server_options.token, signals);
+  pipelines::Graphs graphs;
+  const connect::Server server(engine, graphs, server_options);
+  if (is_pipeline) {
+    RunPipeline(job, engine, graphs, server.port(), server_options.token, signals);
+    return 0;
+  }
+  std::vector<std::string> args{job.path};
+  args.append_range(job.args);
+  const pid_t child = StartPython(kLauncher, args, server.port(), server_options.token, signals);
 
   std::optional<int> exit_code;
   while (!exit_code || (*exit_code == 0 && !engine.ActiveQueries().empty())) {

@@ -19,4 +19,4 @@ target_include_directories(tailrace_protocol SYSTEM PUBLIC ${generated})
 target_compile_options(tailrace_protocol PRIVATE -w)
 target_link_libraries(tailrace_protocol PUBLIC protobuf::libprotobuf)
 
-tailrace_folder(connect USES tailrace_session tailrace_protocol gRPC::grpc++ OpenSSL::Crypto)
+tailrace_folder(connect USES tailrace_pipelines tailrace_protocol gRPC::grpc++ OpenSSL::Crypto)

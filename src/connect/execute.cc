@@ -163,7 +163,8 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
 
 }  // namespace
 
-void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, Operation& operation) {
+void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, const pb::UserContext& /*user*/,
+                 Operation& operation) {
   if (plan.has_command()) return RunCommand(remote, plan.command(), operation);
   if (!plan.has_root()) RefuseCase(plan, "op_type");
   Translator translator(remote.session, remote.blobs, operation.cancelled());

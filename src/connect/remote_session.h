@@ -10,6 +10,7 @@
 #include "connect/blobs.h"
 #include "connect/operation.h"
 #include "connect/python_files.h"
+#include "pipelines/graphs.h"
 #include "session/session.h"
 
 namespace tailrace::connect {
@@ -32,11 +33,13 @@ struct RemoteSession {
   // Last, so that the operations end before what they use does.
   std::mutex mutex;
   std::map<int64_t, pb::StorageLevel> storage_levels;  // By plan id. They are only reported back.
+  std::map<std::string, std::shared_ptr<pipelines::Graph>> graphs;
   std::map<std::string, std::shared_ptr<Operation>> operations;
 };
 
 // Runs a relation or a command, and sends its responses.
-void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, Operation& operation);
+void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, const pb::UserContext& user,
+                 Operation& operation);
 
 void AnswerAnalyze(RemoteSession& remote, const pb::AnalyzePlanRequest& request,
                    pb::AnalyzePlanResponse& response);

@@ -65,7 +65,8 @@ const Message& Parsed(const Deep<Message>& request) {
 // Registers its methods as generated code would, but with Deep requests.
 class Service : public grpc::Service {
  public:
-  Service(Engine& engine, std::string token) : sessions_(engine), token_(std::move(token)) {
+  Service(Engine& engine, pipelines::Graphs& graphs, std::string token)
+      : sessions_(engine, graphs), token_(std::move(token)) {
     AddStreaming("/spark.connect.SparkConnectService/ExecutePlan", &Service::Execute);
     AddStreaming("/spark.connect.SparkConnectService/ReattachExecute", &Service::Reattach);
     AddUnary("/spark.connect.SparkConnectService/ReleaseExecute", &Service::Release);
@@ -170,8 +171,9 @@ class Service : public grpc::Service {
     }
     const auto operation = std::make_shared<Operation>(
         header, std::vector<std::string>(request.tags().begin(), request.tags().end()),
-        [&remote = *remote, plan = request.plan(), reattachable](Operation& self) {
-          ExecutePlan(remote, plan, self);
+        [&remote = *remote, plan = request.plan(), user = request.user_context(),
+         reattachable](Operation& self) {
+          ExecutePlan(remote, plan, user, self);
           Response complete;
           complete.mutable_result_complete();
           if (reattachable) self.Send(std::move(complete));
@@ -291,8 +293,8 @@ struct Server::Running {
   std::unique_ptr<grpc::Server> server;
 };
 
-Server::Server(Engine& engine, const ServerOptions& options)
-    : running_(new Running{Service(engine, options.token)}) {
+Server::Server(Engine& engine, pipelines::Graphs& graphs, const ServerOptions& options)
+    : running_(new Running{Service(engine, graphs, options.token)}) {
   const bool loopback =
       options.host == "localhost" || options.host == "::1" || options.host == "127.0.0.1";
   if (!loopback && options.token.empty()) {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "pipelines/graphs.h"
 #include "session/engine.h"
 
 namespace tailrace::connect {
@@ -16,7 +17,7 @@ struct ServerOptions {
 // A Spark Connect server. It serves from construction to destruction, which stops all queries.
 class Server {
  public:
-  Server(Engine& engine, const ServerOptions& options);
+  Server(Engine& engine, pipelines::Graphs& graphs, const ServerOptions& options);
   ~Server();
 
   int port() const { return port_; }

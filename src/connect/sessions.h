@@ -15,9 +15,11 @@ class Sessions {
  public:
   using Key = std::pair<std::string, std::string>;
 
-  explicit Sessions(Engine& engine) : engine_(engine) {}
+  Sessions(Engine& engine, pipelines::Graphs& graphs) : engine_(engine), graphs_(graphs) {}
 
   ~Sessions();
+
+  pipelines::Graphs& graphs() { return graphs_; }
 
   // Says how a client on this machine reaches the server, once it listens.
   void SetAddress(Options address);
@@ -32,6 +34,7 @@ class Sessions {
 
  private:
   Engine& engine_;
+  pipelines::Graphs& graphs_;
   std::mutex mutex_;
   Options address_;
   std::map<Key, std::shared_ptr<RemoteSession>> sessions_;

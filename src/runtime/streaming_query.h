@@ -59,6 +59,9 @@ class StreamingQuery {
   // Both return once the query has ended. Stop abandons the batch in flight; Drain finishes it.
   void Stop();
   void Drain();
+  // Whether either was called. If not, a query that has ended well has reached the end of its
+  // input.
+  bool was_stopped() const { return stopping_; }
 
   // Both throw the query's failure. They return false if it takes longer than `timeout_micros`.
   bool AwaitTermination(int64_t timeout_micros) const;

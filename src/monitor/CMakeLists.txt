@@ -1,0 +1,1 @@
+tailrace_folder(monitor USES tailrace_pipelines)

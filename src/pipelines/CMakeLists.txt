@@ -1,0 +1,1 @@
+tailrace_folder(pipelines USES tailrace_session yaml-cpp::yaml-cpp)
