@@ -4,12 +4,14 @@
 
 #include <fmt/format.h>
 
+#include "base/secrets.h"
+
 namespace tailrace {
 
 Error::Error(ErrorKind kind, std::string condition, std::string_view message)
     : kind_(kind),
       condition_(std::move(condition)),
-      text_(fmt::format("[{}] {}", condition_, message)) {}
+      text_(fmt::format("[{}] {}", condition_, Redact(message))) {}
 
 std::string_view Error::message() const {
   return std::string_view(text_).substr(condition_.size() + 3);

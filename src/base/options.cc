@@ -63,6 +63,7 @@ bool Options::KeyOrder::operator()(std::string_view a, std::string_view b) const
 }
 
 void Options::Set(std::string key, std::string value) {
+  NoteSetting(key, value);
   entries_.insert_or_assign(std::move(key), std::move(value));
 }
 
@@ -112,7 +113,7 @@ std::optional<int64_t> Options::GetDuration(std::string_view key) const {
 Options Options::Redacted() const {
   Options shown = *this;
   for (auto& [key, value] : shown.entries_) {
-    if (MentionsSecret(key)) value = "*********(redacted)";
+    if (MentionsSecret(key)) value = kRedacted;
   }
   return shown;
 }

@@ -1,21 +1,20 @@
+// Keeps secrets out of text that people and other programs will read. Thread-safe.
 #pragma once
 
-#include <algorithm>
+#include <string>
 #include <string_view>
-
-#include <absl/strings/match.h>
 
 namespace tailrace {
 
+inline constexpr std::string_view kRedacted = "*********(redacted)";
+
 // Whether a setting's key, or a text, suggests that a secret comes with it.
-inline bool MentionsSecret(std::string_view text) {
-  constexpr std::string_view kWords[] = {"secret",      "password",   "token",
-                                         "accesskey",   "access.key", "access_key",
-                                         "account.key", "jaas",       "connectionstring",
-                                         "credential",  "user.info",  "keystore.key",
-                                         "key.pem",     ".sas."};
-  return std::ranges::any_of(kWords,
-                             [&](auto word) { return absl::StrContainsIgnoreCase(text, word); });
-}
+bool MentionsSecret(std::string_view text);
+
+// If the key names a secret, Redact hides the value from now on, wherever it turns up.
+void NoteSetting(std::string_view key, std::string_view value);
+
+// Hides the noted secrets, and whatever has the form of one, such as a URL's password.
+std::string Redact(std::string_view text);
 
 }  // namespace tailrace
