@@ -1,6 +1,6 @@
-tailrace_folder(cli USES tailrace_connect tailrace_monitor)
+tailrace_folder(cli USES tailrace_connect tailrace_monitor absl::log_initialize)
 set_source_files_properties(pipeline.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/launch_pipeline.py)
-set_source_files_properties(run.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/launch_job.py)
+set_source_files_properties(script.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/launch_job.py)
 
 add_executable(tailrace main.cc)
 target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "cli/retry_policy.h"
 #include "connect/server.h"
+#include "monitor/page.h"
 #include "pipelines/update_request.h"
 
 namespace tailrace::cli {
@@ -14,10 +16,17 @@ struct Job {
   std::string path;
   std::vector<std::string> args;
   pipelines::UpdateRequest update;  // For a pipeline.
+  RetryPolicy retry;
 };
 
-int Serve(const EngineOptions& engine, const connect::ServerOptions& server);
-int RunJob(const EngineOptions& engine, const connect::ServerOptions& server, const Job& job);
+// Where an engine listens.
+struct Doors {
+  connect::ServerOptions connect;
+  monitor::PageOptions page;
+};
+
+int Serve(const EngineOptions& engine, const Doors& doors);
+int RunJob(const EngineOptions& engine, const Doors& doors, const Job& job);
 int InitPipeline(const std::string& folder);
 // With no script, statements are read from standard input.
 int RunSql(const EngineOptions& engine, const std::optional<std::string>& script);

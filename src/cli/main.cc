@@ -1,13 +1,19 @@
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <iostream>
 
+#include <absl/strings/numbers.h>
 #include <CLI/CLI.hpp>
 
 #include "base/log.h"
+#include "base/log_format.h"
+#include "base/secrets.h"
 #include "base/uuid.h"
 #include "cli/commands.h"
+#include "cli/door_flags.h"
+#include "cli/library_log.h"
 
 namespace tailrace::cli {
 namespace {
@@ -47,21 +53,67 @@ void AddEngineFlags(CLI::App& command, EngineOptions& engine) {
           "--log-level", [=](const std::string& name) { SetLogLevel(levels.at(name)); },
           "The least that is logged; by default info")
       ->check(CLI::IsMember(levels));
+  command
+      .add_option_function<std::string>(
+          "--log-format",
+          [](const std::string& name) {
+            SetLogFormat(name == "json" ? LogFormat::kJson : LogFormat::kText);
+          },
+          "By default text")
+      ->check(CLI::IsMember({"text", "json"}));
 }
 
-void AddServerFlags(CLI::App& command, connect::ServerOptions& server) {
-  command.add_option("--host", server.host, "Address to listen on")->capture_default_str();
-  command.add_option("--port", server.port, "Port to listen on; 0 for any free one")
+void AddDoorFlags(CLI::App& command, DoorFlags& flags) {
+  command.add_option("--host", flags.host, "Address to listen on")->capture_default_str();
+  command.add_option("--port", flags.port, "Port to listen on; 0 for any free one")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
-  command.add_option_function<int>(
-      "--ui-port",
-      [](int port) {
-        if (port != 0)
-          Log(LogLevel::kWarning, "There is no monitoring page, so --ui-port has no effect");
+  command.add_option("--ui-host", flags.ui_host,
+                     "Address of the monitoring page; by default --host");
+  command.add_option("--ui-port", flags.ui_port, "Port of the monitoring page; 0 turns it off")
+      ->check(CLI::Range(0, 65535))
+      ->capture_default_str();
+  command
+      .add_option("--ui-allow-host", flags.ui_more_hosts,
+                  "A further host name that the page answers to")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  CLI::Option* certificate =
+      command
+          .add_option("--tls-cert", flags.tls_certificate, "Serve TLS with this PEM certificate")
+          ->check(CLI::ExistingFile);
+  CLI::Option* key =
+      command.add_option("--tls-key", flags.tls_key, "Its PEM key")->check(CLI::ExistingFile);
+  certificate->needs(key->needs(certificate));
+}
+
+void AddRetryFlags(CLI::App& command, RetryPolicy& retry) {
+  command.add_option_function<std::string>(
+      "--max-retries",
+      [&](const std::string& text) {
+        if (text == "unlimited") return retry.most.reset();
+        if (!absl::SimpleAtoi(text, &retry.most.emplace()) || retry.most < 0)
+          throw CLI::ValidationError("--max-retries", "expected a number from 0 up, or unlimited");
       },
-      "Accepted for scripts that pass it; there is no monitoring page");
-  if (const char* token = std::getenv("SPARK_CONNECT_AUTHENTICATE_TOKEN")) server.token = token;
+      "How often to restart the job after a failure: a number, or unlimited; by default 0");
+  command.add_option_function<std::string>(
+      "--retry-interval",
+      [&](const std::string& text) {
+        int64_t seconds = 0;
+        retry.interval_micros =
+            ParseDuration(absl::SimpleAtoi(text, &seconds) ? text + "s" : text).value_or(-1);
+        if (retry.interval_micros < 0 || retry.interval_micros > 365 * kMicrosPerDay)
+          throw CLI::ValidationError("--retry-interval",
+                                     "expected a span such as 30s, up to a year");
+      },
+      "How long to wait before each retry; by default 30s");
+}
+
+void NoteEnvironmentSecrets() {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    NoteSetting(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
 }
 
 void AddPipelineFlags(CLI::App& command, pipelines::UpdateRequest& update) {
@@ -85,25 +137,28 @@ void AddPipelineFlags(CLI::App& command, pipelines::UpdateRequest& update) {
 }
 
 int Main(int argc, char** argv) {
+  NoteEnvironmentSecrets();
+  AdoptLibraryLog();
   CLI::App app("Spark Structured Streaming without Spark", "tailrace");
   app.require_subcommand(1);
   app.set_version_flag("--version", TAILRACE_VERSION);
   EngineOptions engine;
 
-  connect::ServerOptions shared_server;
+  DoorFlags shared_doors;
   CLI::App& serve = *app.add_subcommand("serve", "Serve Spark Connect clients");
-  AddServerFlags(serve, shared_server);
+  AddDoorFlags(serve, shared_doors);
 
-  connect::ServerOptions own_server{.port = 0};
+  DoorFlags own_doors{.port = 0};
   // The same in every attempt that a retry makes, if it is passed on.
-  Job job{.update = {.attempts_id = NewUuid()}};
+  Job job{.update = pipelines::UpdateRequest{.attempts_id = NewUuid()}};
   CLI::App& run =
       *app.add_subcommand("run", "Run a PySpark file or a pipeline on an engine of its own");
   run.add_option("JOB", job.path, "A Python or SQL file, or a pipeline's folder")
       ->required()
       ->check(CLI::ExistingPath);
   run.add_option("ARGS", job.args, "Its arguments, after --");
-  AddServerFlags(run, own_server);
+  AddDoorFlags(run, own_doors);
+  AddRetryFlags(run, job.retry);
   AddPipelineFlags(run, job.update);
 
   std::string folder;
@@ -124,8 +179,8 @@ int Main(int argc, char** argv) {
   for (CLI::App* command : {&serve, &run, &sql, &show, &verify}) AddEngineFlags(*command, engine);
   CLI11_PARSE(app, argc, argv);
 
-  if (serve.parsed()) return Serve(engine, shared_server);
-  if (run.parsed()) return RunJob(engine, own_server, job);
+  if (serve.parsed()) return Serve(engine, shared_doors.Resolve());
+  if (run.parsed()) return RunJob(engine, own_doors.Resolve(), job);
   if (init.parsed()) return InitPipeline(folder);
   if (show.parsed()) return ShowCheckpoint(engine, folder);
   if (verify.parsed()) return VerifyCheckpoint(engine, folder);

@@ -1,35 +1,29 @@
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cstdlib>
 #include <filesystem>
 #include <random>
 
 #include <fmt/format.h>
 
 #include "base/log.h"
+#include "base/secrets.h"
 #include "cli/commands.h"
 #include "cli/pipeline.h"
-#include "cli/python_process.h"
-#include "cli/signals.h"
+#include "cli/script.h"
+#include "cli/supervisor.h"
 #include "python/interpreter.h"
 
 namespace tailrace::cli {
 namespace {
 
-constexpr char kLauncher[] = {
-#embed "launch_job.py"
-    , 0};
-
 std::string NewToken() {
   std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  std::string token =
+      fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  NoteSetting("token", token);
+  return token;
 }
 
-}  // namespace
-
-int RunJob(const EngineOptions& engine_options, const connect::ServerOptions& given,
-           const Job& job) {
+std::optional<Failure> RunOnce(const EngineOptions& engine_options, Doors doors, const Job& job,
+                               const monitor::Retries& retries, const Signals& signals) try {
   const bool is_pipeline = IsPipeline(job.path);
   if (!is_pipeline &&
       job.update != pipelines::UpdateRequest{.attempts_id = job.update.attempts_id}) {
@@ -37,39 +31,37 @@ int RunJob(const EngineOptions& engine_options, const connect::ServerOptions& gi
                  "{} does not import pyspark.pipelines, so it takes none of a pipeline's flags.",
                  job.path);
   }
-  const Signals signals;
   // The job's functions can import the modules beside it.
   EngineOptions options = is_pipeline ? WithPipelineConf(engine_options, job.path) : engine_options;
   options.conf.Set(python::kPathKey, std::filesystem::absolute(job.path).parent_path().string() +
                                          ":" + options.conf.Get(python::kPathKey, ""));
   Engine engine(options);
-  connect::ServerOptions server_options = given;
-  // The engine is this job's alone, so other users of the machine must not be able to call it.
-  if (server_options.token.empty()) server_options.token = NewToken();
   pipelines::Graphs graphs;
-  const connect::Server server(engine, graphs, server_options);
-  if (is_pipeline) {
-    RunPipeline(job, engine, graphs, server.port(), server_options.token, signals);
-    return 0;
-  }
-  std::vector<std::string> args{job.path};
-  args.append_range(job.args);
-  const pid_t child = StartPython(kLauncher, args, server.port(), server_options.token, signals);
+  const monitor::Page page(doors.page, {&engine, &graphs, job.path, retries});
+  // The engine is this job's alone, so other users of the machine must not be able to call it.
+  std::string& token = doors.connect.access.token;
+  if (token.empty()) token = NewToken();
+  const connect::Server server(engine, graphs, doors.connect);
+  page.Announce();
+  if (!is_pipeline) return RunScript(job, engine, server.local_port(), token, signals);
+  RunPipeline(job, engine, graphs, server.local_port(), token, signals);
+  return std::nullopt;
+} catch (...) {
+  const Error error = CurrentError();
+  Log(LogLevel::kError, "{}", error.what());
+  return FailureOf(error);
+}
 
-  std::optional<int> exit_code;
-  while (!exit_code || (*exit_code == 0 && !engine.ActiveQueries().empty())) {
-    const int signal = signals.Wait(exit_code ? 100 : 3'600'000);
-    if (signal == SIGINT || signal == SIGTERM) {
-      DrainQueries(engine);
-      if (!exit_code && kill(child, SIGTERM) == 0) waitpid(child, nullptr, 0);
-      exit_code = 0;
-      break;
-    }
-    if (int status = 0; !exit_code && waitpid(child, &status, WNOHANG) == child) {
-      exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    }
-  }
-  return *exit_code == 0 && engine.HasUnseenFailure() ? 1 : *exit_code;
+}  // namespace
+
+int RunJob(const EngineOptions& engine, const Doors& doors, const Job& job) {
+  const Signals signals;
+  const Attempt attempt = [&](const monitor::Retries& retries) {
+    return RunOnce(engine, doors, job, retries, signals);
+  };
+  if (job.retry.most != 0) return Supervise(job, attempt, doors.page, signals);
+  const std::optional<Failure> failure = attempt({});
+  return failure ? failure->exit_code : 0;
 }
 
 }  // namespace tailrace::cli

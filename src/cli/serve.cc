@@ -4,15 +4,22 @@
 
 namespace tailrace::cli {
 
-int Serve(const EngineOptions& engine_options, const connect::ServerOptions& server_options) {
+int Serve(const EngineOptions& engine_options, const Doors& doors) try {
   const Signals signals;
   Engine engine(engine_options);
   pipelines::Graphs graphs;
-  const connect::Server server(engine, graphs, server_options);
-  Log(LogLevel::kInfo, "Serving Spark Connect at sc://{}:{}", server_options.host, server.port());
-  for (int signal = 0; signal != SIGINT && signal != SIGTERM;) signal = signals.Wait(3'600'000);
+  const connect::Server server(engine, graphs, doors.connect);
+  const monitor::Page page(doors.page, {&engine, &graphs});
+  const Access& access = doors.connect.access;
+  Log(LogLevel::kInfo, "Serving Spark Connect at sc://{}{}", access.Address(server.port()),
+      access.tls ? "/;use_ssl=true" : "");
+  page.Announce();
+  for (int signal = 0; !IsStop(signal);) signal = signals.Wait(3'600'000);
   DrainQueries(engine);
   return 0;
+} catch (...) {
+  Log(LogLevel::kError, "{}", CurrentError().what());
+  return 1;
 }
 
 }  // namespace tailrace::cli

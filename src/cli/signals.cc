@@ -1,6 +1,8 @@
 #include "cli/signals.h"
 
 #include <algorithm>
+#include <thread>
+#include <vector>
 
 #include "base/log.h"
 
@@ -20,9 +22,10 @@ int Signals::Wait(int64_t millis) const {
 void Signals::Unblock() const { pthread_sigmask(SIG_UNBLOCK, &set_, nullptr); }
 
 void DrainQueries(Engine& engine) {
+  std::vector<std::jthread> drains;  // Side by side, or the last would go on starting batches.
   for (const auto& query : engine.ActiveQueries()) {
     Log(LogLevel::kInfo, "Stopping query {}", query->identity().Label());
-    query->Drain();
+    drains.emplace_back([query] { query->Drain(); });
   }
 }
 

@@ -22,6 +22,8 @@ class Signals {
   sigset_t set_{};
 };
 
+inline bool IsStop(int signal) { return signal == SIGINT || signal == SIGTERM; }
+
 // Lets each query finish its batch in flight, and then stops it.
 void DrainQueries(Engine& engine);
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <chrono>
 
+#include <absl/strings/strip.h>
 #include <fmt/format.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/proto_utils.h>
 #include <grpcpp/support/method_handler.h>
 #include <grpcpp/support/sync_stream.h>
-#include <openssl/crypto.h>
 
 #include "connect/sessions.h"
 #include "connect/status.h"
@@ -62,11 +62,25 @@ const Message& Parsed(const Deep<Message>& request) {
   return request.message;
 }
 
+std::string_view TokenOf(const ServerContext& context) {
+  const auto given = context.client_metadata().find("authorization");
+  if (given == context.client_metadata().end()) return "";
+  std::string_view value(given->second.data(), given->second.size());
+  return absl::ConsumePrefix(&value, "Bearer ") ? value : "";
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<TlsIdentity>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.emplace_back(tls->key, tls->certificates);
+  return grpc::SslServerCredentials(options);
+}
+
 // Registers its methods as generated code would, but with Deep requests.
 class Service : public grpc::Service {
  public:
-  Service(Engine& engine, pipelines::Graphs& graphs, std::string token)
-      : sessions_(engine, graphs), token_(std::move(token)) {
+  Service(Engine& engine, pipelines::Graphs& graphs, Access access)
+      : sessions_(engine, graphs), access_(std::move(access)) {
     AddStreaming("/spark.connect.SparkConnectService/ExecutePlan", &Service::Execute);
     AddStreaming("/spark.connect.SparkConnectService/ReattachExecute", &Service::Reattach);
     AddUnary("/spark.connect.SparkConnectService/ReleaseExecute", &Service::Release);
@@ -115,11 +129,7 @@ class Service : public grpc::Service {
   }
 
   grpc::Status Guarded(const ServerContext& context, const std::function<void()>& call) const {
-    const std::string expected = "Bearer " + token_;
-    const auto given = context.client_metadata().find("authorization");
-    if (!token_.empty() &&
-        (given == context.client_metadata().end() || given->second.size() != expected.size() ||
-         CRYPTO_memcmp(given->second.data(), expected.data(), expected.size()) != 0)) {
+    if (!access_.Admits(TokenOf(context))) {
       return {grpc::StatusCode::UNAUTHENTICATED, "The authentication token is missing or wrong."};
     }
     try {
@@ -283,7 +293,7 @@ class Service : public grpc::Service {
   }
 
   Sessions sessions_;
-  const std::string token_;
+  const Access access_;
 };
 
 }  // namespace
@@ -294,19 +304,17 @@ struct Server::Running {
 };
 
 Server::Server(Engine& engine, pipelines::Graphs& graphs, const ServerOptions& options)
-    : running_(new Running{Service(engine, graphs, options.token)}) {
-  const bool loopback =
-      options.host == "localhost" || options.host == "::1" || options.host == "127.0.0.1";
-  if (!loopback && options.token.empty()) {
-    Fail(ErrorKind::kIllegalArgument, "TOKEN_REQUIRED",
-         "A client can read and write this machine's files, so listening on {} needs a token. Set "
-         "SPARK_CONNECT_AUTHENTICATE_TOKEN.",
-         options.host);
-  }
-  const std::string host = options.host.contains(':') ? "[" + options.host + "]" : options.host;
-  const std::string address = fmt::format("{}:{}", host, options.port);
+    : running_(new Running{Service(engine, graphs, options.access)}) {
+  const Access& access = options.access;
+  access.RequireSafe("A client can read and write this machine's files");
+  const std::string address = access.Address(options.port);
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+  builder.AddListeningPort(address, CredentialsFor(access.tls), &port_);
+  // A job and the workers of foreachBatch call back, and no certificate need name "localhost".
+  constexpr std::string_view kLocalhost[] = {"127.0.0.1", "localhost", "0.0.0.0", "::"};
+  const bool serves_locals = !access.tls && std::ranges::contains(kLocalhost, access.host);
+  if (!serves_locals)
+    builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &local_port_);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(128 << 20);
   builder.RegisterService(&running_->service);
@@ -315,10 +323,9 @@ Server::Server(Engine& engine, pipelines::Graphs& graphs, const ServerOptions& o
     Fail(ErrorKind::kExecution, "CANNOT_LISTEN", "Cannot listen on {}. Is the port in use?",
          address);
   }
-  const bool everywhere = options.host == "0.0.0.0" || options.host == "::";
+  if (serves_locals) local_port_ = port_;
   running_->service.sessions().SetAddress(
-      {{"address", fmt::format("{}:{}", everywhere ? "localhost" : host, port_)},
-       {"token", options.token}});
+      {{"address", fmt::format("127.0.0.1:{}", local_port_)}, {"token", access.token}});
 }
 
 Server::~Server() {

@@ -4,14 +4,14 @@
 #include <string>
 
 #include "pipelines/graphs.h"
+#include "session/access.h"
 #include "session/engine.h"
 
 namespace tailrace::connect {
 
 struct ServerOptions {
-  std::string host = "127.0.0.1";
-  int port = 15002;   // 0 for any free one.
-  std::string token;  // If set, every call must carry it. Needed on any host but loopback.
+  Access access;
+  int port = 15002;  // 0 for any free one.
 };
 
 // A Spark Connect server. It serves from construction to destruction, which stops all queries.
@@ -21,11 +21,14 @@ class Server {
   ~Server();
 
   int port() const { return port_; }
+  // Where this machine's own clients reach it as "localhost", without TLS.
+  int local_port() const { return local_port_; }
 
  private:
   struct Running;
   std::unique_ptr<Running> running_;
   int port_ = 0;
+  int local_port_ = 0;
 };
 
 }  // namespace tailrace::connect

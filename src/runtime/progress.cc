@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "formats/json_encoder.h"
 
 namespace tailrace {
@@ -71,6 +72,13 @@ Json ObservationJson(const Observation& observation) {
   return {{"values", values}, {"schema", TypeToJson(*arrow::struct_(observation.fields))}};
 }
 
+void DescribeStreams(const Operator& op, const PhysicalPlan& plan, std::string& text) {
+  for (const ScanOperator* scan : plan.streams) {
+    if (scan == &op) text.append(text.empty() ? "" : " and ").append(scan->source()->Description());
+  }
+  for (const OperatorPtr& input : op.inputs) DescribeStreams(*input, plan, text);
+}
+
 }  // namespace
 
 std::string IsoTime(int64_t micros) {
@@ -89,6 +97,9 @@ void Progress::Measure(const PhysicalPlan& plan) {
   for (const WatermarkOperator* op : plan.watermarks) {
     if (event_times.count == 0) event_times = op->seen();
     too_far_ahead += op->seen().too_far_ahead;
+    EventClock& clock = clocks.emplace_back(op->time().name, "", *op->time().delay_micros);
+    DescribeStreams(*op, plan, clock.sources);
+    if (op->seen().count > 0) clock.newest = op->seen().latest;
   }
   // Spark lists operators from the top of the plan down.
   for (auto entry = plan.stateful.rbegin(); entry != plan.stateful.rend(); ++entry) {
@@ -118,7 +129,7 @@ std::string ProgressJson(const QueryIdentity& query, const Progress& progress) {
   json["sources"] = Json::array();
   for (const Progress::Source& source : progress.sources) {
     Json& entry = json["sources"].emplace_back();
-    entry["description"] = source.description;
+    entry["description"] = Redact(source.description);
     entry["startOffset"] = OrNull(source.start);
     entry["endOffset"] = OrNull(source.end);
     entry["latestOffset"] = OrNull(source.latest);
@@ -126,7 +137,7 @@ std::string ProgressJson(const QueryIdentity& query, const Progress& progress) {
     if (!source.metrics.empty()) entry["metrics"] = source.metrics;
   }
   Json& sink = json["sink"];
-  sink["description"] = progress.sink;
+  sink["description"] = Redact(progress.sink);
   sink["numOutputRows"] = progress.output_rows;
   // Of the maps that PySpark passes on to users, this is the one that every query has.
   Json& metrics = sink["metrics"];

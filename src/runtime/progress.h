@@ -37,6 +37,14 @@ struct Progress {
     bool spilled;
   };
 
+  // One withWatermark of the query.
+  struct EventClock {
+    std::string column;
+    std::string sources;  // The streams below it.
+    int64_t delay;
+    std::optional<int64_t> newest;  // The latest event time of the batch, if it had one.
+  };
+
   int64_t batch_id = 0;
   int64_t timestamp = 0;
   int64_t duration = 0;
@@ -44,6 +52,7 @@ struct Progress {
   std::vector<std::pair<const char*, int64_t>> phases;  // By Spark's names.
   std::optional<int64_t> watermark;
   WatermarkOperator::Seen event_times;
+  std::vector<EventClock> clocks;
   std::vector<Source> sources;
   std::vector<State> states;
   int64_t state_commit = 0;

@@ -7,8 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/uuid.h"
 #include "operators/event_time.h"
+#include "runtime/query_history.h"
 
 namespace tailrace {
 namespace {
@@ -20,7 +22,7 @@ Json EventFor(const QueryIdentity& query) { return {{"id", query.id}, {"runId", 
 }  // namespace
 
 StreamingQuery::StreamingQuery(StreamSpec spec, Trigger trigger, std::optional<std::string> name,
-                               Resources resources,
+                               Resources resources, QueryHistories& histories,
                                std::function<void(StreamingQuery&, const QueryEvent&)> on_event)
     : trigger_(trigger),
       clock_(*spec.clock),
@@ -33,10 +35,14 @@ StreamingQuery::StreamingQuery(StreamSpec spec, Trigger trigger, std::optional<s
   batches_.emplace(std::move(spec), resources,
                    QuerySignals{[this] { Wake(); }, stopping_, cancelled_});
   identity_ = {batches_->query_id(), NewUuid(), std::move(name)};
-  explanation_ = batches_->explanation();
+  explanation_ = Redact(batches_->explanation());
   // Before start() returns, so that what arrives afterwards is left for the next run. A batch that
   // is to be replayed has to run first.
   if (trigger_.kind != Trigger::Kind::kInterval && !batches_->HasPending()) batches_->FixEnd();
+  history_ = histories.Begin({.identity = identity_,
+                              .plan = explanation_,
+                              .trigger_interval = trigger_.interval_micros,
+                              .started_at = clock_.Now()});
   thread_ = std::jthread([this] { Serve(); });
 }
 
@@ -66,11 +72,14 @@ void StreamingQuery::Serve() {
   event["errorClassOnException"] = cause ? Json(cause->condition()) : Json();
   if (cause) {
     Log(LogLevel::kError, "Query {} failed: {}", identity_.Label(), cause->what());
+    history_->NoteFailure({clock_.Now(), cause->what()});
     const std::scoped_lock lock(mutex_);
     failure_.emplace(ErrorKind::kStreamingQuery, "STREAM_FAILED",
                      fmt::format("Query [id = {}, runId = {}] terminated with exception: {}",
                                  identity_.id, identity_.run_id, cause->what()));
   }
+  const Activity clean_end = stopping_ ? Activity::kStopped : Activity::kFinished;
+  history_->Note(cause ? Activity::kFailed : clean_end, clock_.Now());
   on_event_(*this, {QueryEvent::Kind::kTerminated, [&] { return ToText(event); }});
   const std::scoped_lock lock(mutex_);
   status_ = {
@@ -89,7 +98,7 @@ void StreamingQuery::RunUntilStopped() {
     woken_ = false;
     lock.unlock();
     if (awaited) batches_->Refresh();
-    const bool found = batches_->HasPending() || batches_->Find(false);
+    const bool found = FindBatch(false);
     if (found) {
       RunBatch(interval == 0);
     } else {
@@ -103,7 +112,7 @@ void StreamingQuery::RunUntilStopped() {
       changed_.notify_all();
     }
     if (interval > 0) {
-      SetStatus("Waiting for next trigger", false);
+      SetStatus("Waiting for next trigger", Activity::kAwaitingTrigger);
       const int64_t next = (began / interval + 1) * interval;
       while (!stopping_ && clock_.Now() < next) SleepUntil(std::min(next, batches_->Tend()), false);
     } else if (!found) {
@@ -120,42 +129,50 @@ void StreamingQuery::RunToEnd() {
     batches_->FixEnd();
   }
   const bool once = trigger_.kind == Trigger::Kind::kOnce;
-  while (!stopping_ && (batches_->HasPending() || batches_->Find(once))) {
+  while (!stopping_ && FindBatch(once)) {
     RunBatch(!once);
     if (once) return;
   }
   if (last_report_ == kBeforeAll) ReportIdle();
 }
 
+bool StreamingQuery::FindBatch(bool unlimited) {
+  if (batches_->HasPending()) return true;
+  history_->Note(Activity::kAskingSources, clock_.Now());
+  return batches_->Find(unlimited);
+}
+
 void StreamingQuery::RunBatch(bool look_ahead) {
-  SetStatus("Processing new data", true);
-  const Progress progress = batches_->Run(look_ahead);
+  SetStatus("Processing new data", Activity::kRunningBatch);
+  const auto progress = std::make_shared<const Progress>(batches_->Run(look_ahead));
   Record(progress, QueryEvent::Kind::kProgress);
-  LogBatch(progress);
+  LogBatch(*progress);
 }
 
 void StreamingQuery::ReportIdle() {
-  SetStatus("Waiting for data to arrive", false);
+  SetStatus("Waiting for data to arrive", Activity::kAwaitingData);
   if (clock_.Now() < AddSpan(last_report_, idle_report_interval_)) return;
   batches_->Settle();
-  Record(batches_->IdleProgress(), QueryEvent::Kind::kIdle);
+  Record(std::make_shared<const Progress>(batches_->IdleProgress()), QueryEvent::Kind::kIdle);
 }
 
-void StreamingQuery::Record(const Progress& progress, QueryEvent::Kind kind) {
+void StreamingQuery::Record(const std::shared_ptr<const Progress>& progress,
+                            QueryEvent::Kind kind) {
+  history_->Record(progress, kind == QueryEvent::Kind::kIdle);
   {
     const std::scoped_lock lock(mutex_);
-    progress_.push_back(std::make_shared<Progress>(progress));
+    progress_.push_back(progress);
     if (progress_.size() > progress_kept_) progress_.pop_front();
   }
   const bool first = std::exchange(last_report_, clock_.Now()) == kBeforeAll;
   if (kind == QueryEvent::Kind::kProgress) {
     on_event_(*this, {kind, [&] {
                         return fmt::format(R"({{"progress":{}}})",
-                                           ProgressJson(identity_, progress));
+                                           ProgressJson(identity_, *progress));
                       }});
   } else if (!first) {
     Json event = EventFor(identity_);
-    event["timestamp"] = IsoTime(progress.timestamp);
+    event["timestamp"] = IsoTime(progress->timestamp);
     on_event_(*this, {kind, [&] { return ToText(event); }});
   }
 }
@@ -186,7 +203,9 @@ void StreamingQuery::LogBatch(const Progress& progress) {
       progress.watermark ? ", watermark " + IsoTime(*progress.watermark) : "");
 }
 
-void StreamingQuery::SetStatus(const char* message, bool busy) {
+void StreamingQuery::SetStatus(const char* message, Activity activity) {
+  history_->Note(activity, clock_.Now());
+  const bool busy = activity == Activity::kRunningBatch;
   const std::scoped_lock lock(mutex_);
   status_ = {message, busy, busy};
 }
@@ -238,8 +257,8 @@ bool StreamingQuery::HasUnseenFailure() const {
 }
 
 void StreamingQuery::Stop() {
-  stopping_ = true;
-  cancelled_ = true;
+  // Ctrl-C reaches the job too, whose own clean-up must not abandon a batch that is being drained.
+  if (!stopping_.exchange(true)) cancelled_ = true;
   Drain();
 }
 

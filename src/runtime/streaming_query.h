@@ -17,6 +17,10 @@
 
 namespace tailrace {
 
+enum class Activity : uint8_t;
+class QueryHistories;
+class QueryHistory;
+
 struct Trigger {
   enum class Kind : uint8_t { kInterval, kAvailableNow, kOnce } kind = Kind::kInterval;
   int64_t interval_micros = 0;
@@ -41,7 +45,7 @@ class StreamingQuery {
   // Throws if the query cannot start. `on_event` is called on the query's thread, and for the
   // kTerminated event before anyone who waits sees the query end.
   StreamingQuery(StreamSpec spec, Trigger trigger, std::optional<std::string> name,
-                 Resources resources,
+                 Resources resources, QueryHistories& histories,
                  std::function<void(StreamingQuery&, const QueryEvent&)> on_event);
   ~StreamingQuery();
 
@@ -73,11 +77,12 @@ class StreamingQuery {
   void Serve();
   void RunUntilStopped();
   void RunToEnd();
+  bool FindBatch(bool unlimited);
   void RunBatch(bool look_ahead);
   void ReportIdle();
-  void Record(const Progress& progress, QueryEvent::Kind kind);
+  void Record(const std::shared_ptr<const Progress>& progress, QueryEvent::Kind kind);
   void LogBatch(const Progress& progress);
-  void SetStatus(const char* message, bool busy);
+  void SetStatus(const char* message, Activity activity);
   // Sleeps until a time by the query's clock, a stop or, if `wakeable`, a wake-up.
   void SleepUntil(int64_t time, bool wakeable);
   void Wake();
@@ -109,6 +114,7 @@ class StreamingQuery {
 
   QueryIdentity identity_;
   std::string explanation_;
+  std::shared_ptr<QueryHistory> history_;
   std::jthread thread_;
 };
 

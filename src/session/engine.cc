@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "connectors/connectors.h"
+#include "runtime/query_history.h"
 #include "session/conf.h"
 #include "state/key_groups.h"
 
@@ -21,7 +22,8 @@ Engine::Engine(EngineOptions options)
     : pool_(Workers(options.threads)),
       budget_(options.memory > 0 ? options.memory : MemoryBudget::DefaultLimit()),
       warehouse_(Locate(options.warehouse, options.conf)),
-      conf_(std::move(options.conf)) {
+      conf_(std::move(options.conf)),
+      histories_(std::make_unique<QueryHistories>()) {
   conf_.Set("spark.sql.warehouse.dir",
             warehouse_.DatabaseFolder(Warehouse::kDefaultDatabase).Name());
   Conf(conf_).settings();  // A bad --conf should stop the start, not each query.
@@ -73,6 +75,14 @@ bool Engine::HasUnseenFailure() const {
   const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(queries_,
                              [](const Tracked& t) { return t.query->HasUnseenFailure(); });
+}
+
+std::optional<Error> Engine::TakeUnseenFailure() {
+  const std::scoped_lock lock(mutex_);
+  for (const Tracked& tracked : queries_) {
+    if (tracked.query->HasUnseenFailure()) return tracked.query->failure();
+  }
+  return std::nullopt;
 }
 
 }  // namespace tailrace

@@ -39,6 +39,9 @@ class Engine {
   std::shared_ptr<StreamingQuery> ActiveQueryAt(const std::string& checkpoint) const;
   // Whether a query has failed and no client has been told.
   bool HasUnseenFailure() const;
+  // One such failure, which then counts as seen.
+  std::optional<Error> TakeUnseenFailure();
+  QueryHistories& histories() const { return *histories_; }
 
  private:
   struct Tracked {
@@ -50,6 +53,7 @@ class Engine {
   MemoryBudget budget_;
   Warehouse warehouse_;
   Options conf_;
+  std::unique_ptr<QueryHistories> histories_;
   mutable std::mutex mutex_;
   Names::Views global_views_;
   std::vector<Tracked> queries_;

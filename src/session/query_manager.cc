@@ -25,6 +25,7 @@ QueryPtr QueryManager::Start(StreamSpec spec, Trigger trigger,
     earlier->Stop();
   }
   auto query = std::make_shared<StreamingQuery>(std::move(spec), trigger, name, engine_.resources(),
+                                                engine_.histories(),
                                                 std::bind_front(&QueryManager::OnEvent, this));
   engine_.Track(query, checkpoint);
 

@@ -81,8 +81,9 @@ def test_the_engine_lives_while_a_query_does_and_stops_cleanly(tmp_path):
     with subprocess.Popen(
         [TAILRACE, "run", job(tmp_path, text)], cwd=tmp_path, stderr=subprocess.PIPE
     ) as run:
+        batches = (line for line in run.stderr if b"rows in" in line)
         for _ in range(12):  # After the first ten batches, one is logged each second.
-            assert b"rows in" in run.stderr.readline()
+            next(batches)
         run.send_signal(signal.SIGTERM)
         assert run.wait(60) == 0
     values = delta_rows(tmp_path / "out", "value")

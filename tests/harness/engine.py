@@ -1,5 +1,6 @@
 """Starts the engine for tests, on loopback."""
 
+import functools
 import os
 import re
 import subprocess
@@ -8,6 +9,9 @@ from pathlib import Path
 
 from pyspark.sql.connect.client import DefaultChannelBuilder
 from pyspark.sql.connect.session import SparkSession
+
+from harness.page import Page
+from servers.ports import free_ports
 
 ROOT = Path(__file__).resolve().parents[2]
 TAILRACE = Path(os.environ.get("TAILRACE_BINARY", ROOT / "build" / "bin" / "tailrace"))
@@ -22,36 +26,34 @@ ROCKSDB_FORCED = [
 _SESSIONS = []
 
 
-class Server:
-    def __init__(self, folder, *flags, env=None):
-        self.log = folder / f"server-{time.monotonic_ns()}.log"
+class Process:
+    """The command, in the background. It serves its page only if `page` is a port, or True."""
+
+    def __init__(self, folder, *args, env=None, page=False, **options):
+        self.log = folder / f"{args[0]}-{time.monotonic_ns()}.log"
+        ui_port = free_ports(1)[0] if page is True else int(page)
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [TAILRACE, "serve", "--port", "0", *map(str, flags)],
+                [TAILRACE, args[0], f"--ui-port={ui_port}", *map(str, args[1:])],
                 cwd=folder,
                 stdout=log,
                 stderr=log,
                 env={**os.environ, "TZ": "UTC", "AWS_EC2_METADATA_DISABLED": "true", **(env or {})},
+                **options,
             )
-        while not (address := re.search(r"sc://\S+:(\d+)\n", self.log.read_text())):
-            assert self.process.poll() is None, self.log.read_text()
+
+    @functools.cached_property
+    def page(self):
+        return Page(self.await_log(r"Monitoring page at (\S+:\d+)\D")[1])
+
+    def await_log(self, pattern):
+        deadline = time.monotonic() + 120
+        while True:
+            running = self.process.poll() is None
+            if found := re.search(pattern, self.log.read_text()):
+                return found
+            assert running and time.monotonic() < deadline, self.log.read_text()[-3000:]
             time.sleep(0.005)
-        self.port = int(address[1])
-        self.remote = f"sc://127.0.0.1:{self.port}"
-
-    def session(self):
-        # A shared pool would remember that a killed server once had this port, and fail at once.
-        channel = DefaultChannelBuilder(self.remote, [("grpc.use_local_subchannel_pool", 1)])
-        spark = SparkSession.builder.channelBuilder(channel).create()
-        spark.client.set_retry_policies([])
-        _SESSIONS.append(spark)
-        # Functions such as udf() ask the active session, which may be that of an ended server.
-        SparkSession._default_session = SparkSession._active_session.session = spark
-        return spark
-
-    def peak_megabytes(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
 
     def kill(self):
         self.process.kill()
@@ -64,3 +66,26 @@ class Server:
         if self.process.returncode is None:
             self.process.terminate()
             assert self.process.wait(60) == 0, self.log.read_text()[-3000:]
+
+
+class Server(Process):
+    def __init__(self, folder, *flags, **options):
+        super().__init__(folder, "serve", "--port=0", *flags, **options)
+        self.port = int(self.await_log(r"sc://\S+:(\d+)\D")[1])
+        self.remote = f"sc://127.0.0.1:{self.port}"
+
+    def session(self, token=None):
+        # With a token, PySpark insists on TLS unless the host is spelled "localhost".
+        remote = f"sc://localhost:{self.port}/;token={token}" if token else self.remote
+        # A shared pool would remember that a killed server once had this port, and fail at once.
+        channel = DefaultChannelBuilder(remote, [("grpc.use_local_subchannel_pool", 1)])
+        spark = SparkSession.builder.channelBuilder(channel).create()
+        spark.client.set_retry_policies([])
+        _SESSIONS.append(spark)
+        # Functions such as udf() ask the active session, which may be that of an ended server.
+        SparkSession._default_session = SparkSession._active_session.session = spark
+        return spark
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
