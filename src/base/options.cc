@@ -113,7 +113,7 @@ std::optional<int64_t> Options::GetDuration(std::string_view key) const {
 Options Options::Redacted() const {
   Options shown = *this;
   for (auto& [key, value] : shown.entries_) {
-    if (MentionsSecret(key)) value = kRedacted;
+    value = MentionsSecret(key) ? std::string(kRedacted) : Redact(value);
   }
   return shown;
 }

@@ -10,6 +10,7 @@
 #include "cli/script.h"
 #include "cli/supervisor.h"
 #include "python/interpreter.h"
+#include "runtime/query_history.h"
 
 namespace tailrace::cli {
 namespace {
@@ -23,7 +24,7 @@ std::string NewToken() {
 }
 
 std::optional<Failure> RunOnce(const EngineOptions& engine_options, Doors doors, const Job& job,
-                               const monitor::Retries& retries, const Signals& signals) try {
+                               const Past& past, const Signals& signals) try {
   const bool is_pipeline = IsPipeline(job.path);
   if (!is_pipeline &&
       job.update != pipelines::UpdateRequest{.attempts_id = job.update.attempts_id}) {
@@ -36,8 +37,9 @@ std::optional<Failure> RunOnce(const EngineOptions& engine_options, Doors doors,
   options.conf.Set(python::kPathKey, std::filesystem::absolute(job.path).parent_path().string() +
                                          ":" + options.conf.Get(python::kPathKey, ""));
   Engine engine(options);
+  if (past.relay != nullptr) engine.histories().RelayThrough(*past.relay);
   pipelines::Graphs graphs;
-  const monitor::Page page(doors.page, {&engine, &graphs, job.path, retries});
+  const monitor::Page page(doors.page, {&engine, &graphs, job.path, past.retries});
   // The engine is this job's alone, so other users of the machine must not be able to call it.
   std::string& token = doors.connect.access.token;
   if (token.empty()) token = NewToken();
@@ -56,8 +58,8 @@ std::optional<Failure> RunOnce(const EngineOptions& engine_options, Doors doors,
 
 int RunJob(const EngineOptions& engine, const Doors& doors, const Job& job) {
   const Signals signals;
-  const Attempt attempt = [&](const monitor::Retries& retries) {
-    return RunOnce(engine, doors, job, retries, signals);
+  const Attempt attempt = [&](const Past& past) {
+    return RunOnce(engine, doors, job, past, signals);
   };
   if (job.retry.most != 0) return Supervise(job, attempt, doors.page, signals);
   const std::optional<Failure> failure = attempt({});

@@ -23,7 +23,7 @@ struct Ending {
   bool stop_wanted = false;
 };
 
-pid_t StartChild(const Attempt& attempt, const monitor::Retries& retries, const Mailbox& mailbox) {
+pid_t StartChild(const Attempt& attempt, const Past& past, const Mailbox& mailbox) {
   const pid_t supervisor = getpid();
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::generic_category(), "Cannot start the engine");
@@ -31,7 +31,7 @@ pid_t StartChild(const Attempt& attempt, const monitor::Retries& retries, const 
   // Whoever kills this command means to free its checkpoints.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
-  const std::optional<Failure> failure = attempt(retries);
+  const std::optional<Failure> failure = attempt(past);
   if (failure) mailbox.Put({{"message", failure->message}, {"lasting", failure->lasting}});
   std::exit(failure ? failure->exit_code : 0);
 }
@@ -46,16 +46,18 @@ std::optional<int> Reap(pid_t wanted) {
   return found;
 }
 
-Ending RunChild(const Attempt& attempt, const monitor::Retries& retries, const Signals& signals) {
+Ending RunChild(const Attempt& attempt, const Past& past, const Signals& signals) {
   const Mailbox mailbox;
-  const pid_t child = StartChild(attempt, retries, mailbox);
+  const pid_t child = StartChild(attempt, past, mailbox);
   Ending ending;
   std::optional<int> status;
   while (!(status = Reap(child))) {
-    if (!IsStop(signals.Wait(3'600'000))) continue;
+    past.relay->Collect();
+    if (!IsStop(signals.Wait(1000))) continue;
     ending.stop_wanted = true;
     kill(child, SIGTERM);
   }
+  past.relay->Collect();
   if (*status == 0) return ending;
   ending.failure = FailureOfChild("The engine", *status);
   if (const std::optional<Json> word = mailbox.Read()) {
@@ -81,8 +83,9 @@ bool Pause(int64_t micros, const Signals& signals) {
 int Supervise(const Job& job, const Attempt& attempt, const monitor::PageOptions& page,
               const Signals& signals) {
   const auto& [most, interval] = job.retry;
+  HistoryRelay relay;
   for (monitor::Retries retries{.most = most};; ++retries.made) {
-    const auto [failure, stop_wanted] = RunChild(attempt, retries, signals);
+    const auto [failure, stop_wanted] = RunChild(attempt, {retries, &relay}, signals);
     if (!failure) return 0;
     if (stop_wanted) return failure->exit_code;
     if (failure->lasting || retries.made == most) {

@@ -6,11 +6,18 @@
 #include "cli/commands.h"
 #include "cli/failure.h"
 #include "cli/signals.h"
+#include "runtime/history_relay.h"
 
 namespace tailrace::cli {
 
-// Runs a job once, with its engine. It is told how the earlier attempts went.
-using Attempt = std::function<std::optional<Failure>(const monitor::Retries&)>;
+// What an attempt has from those before it.
+struct Past {
+  monitor::Retries retries;
+  HistoryRelay* relay = nullptr;  // Null without a supervisor.
+};
+
+// Runs a job once, with its engine.
+using Attempt = std::function<std::optional<Failure>(const Past&)>;
 
 // Runs each attempt in a child process, so that it outlives a crash of the engine, and serves the
 // page in between. Returns the exit code. The process must have no other thread, since it forks.

@@ -105,6 +105,16 @@ std::optional<int64_t> RunSummary::EventClock::Watermark() const {
       [&](int64_t time) { return AddSpan(time, -delay) / kMicrosPerMilli * kMicrosPerMilli; });
 }
 
+QueryHistory::QueryHistory(const HistoryRelay& relay, const QueryIdentity& query)
+    : relay_(&relay),
+      key_(std::hash<std::string>()(query.name.value_or(query.id))),
+      series_(relay.Inherited(key_)) {}
+
+void QueryHistory::SendUnsent() {
+  if (unsent_) relay_->Send(key_, *unsent_);
+  unsent_.reset();
+}
+
 void QueryHistory::Begin(RunSummary run) {
   const std::scoped_lock lock(mutex_);
   if (!summary_.run.active()) ++summary_.restarts;
@@ -116,6 +126,7 @@ void QueryHistory::Note(Activity activity, int64_t now) {
   const std::scoped_lock lock(mutex_);
   summary_.run.activity = activity;
   summary_.run.activity_since = now;
+  if (unsent_ && (!summary_.run.active() || now - unsent_->time >= kMicrosPerSecond)) SendUnsent();
 }
 
 void QueryHistory::NoteFailure(DatedError error) {
@@ -129,6 +140,11 @@ void QueryHistory::Record(std::shared_ptr<const Progress> progress, bool idle) {
   RunSummary& run = summary_.run;
   run.levels = TallyOf(*progress, idle, run);
   series_.Add(progress->timestamp, run.levels);
+  if (relay_ != nullptr) {
+    const int64_t second = progress->timestamp / kMicrosPerSecond * kMicrosPerSecond;
+    if (unsent_ && unsent_->time != second) SendUnsent();
+    (unsent_ ? *unsent_ : unsent_.emplace(second)).tally.Add(run.levels);
+  }
   summary_.totals.Add(run.levels);
   FollowWatermark(*progress, run);
   FollowRows(*progress, run.levels, run);
@@ -180,9 +196,12 @@ std::shared_ptr<QueryHistory> QueryHistories::Begin(RunSummary run) {
   };
   auto earlier = find_ended(&QueryIdentity::id);
   if (earlier == histories_.end() && run.identity.name) earlier = find_ended(&QueryIdentity::name);
-  const std::shared_ptr<QueryHistory> history =
-      earlier != histories_.end() ? *earlier
-                                  : histories_.emplace_back(std::make_shared<QueryHistory>());
+  if (earlier == histories_.end()) {
+    earlier = histories_.insert(earlier, relay_ != nullptr
+                                             ? std::make_shared<QueryHistory>(*relay_, run.identity)
+                                             : std::make_shared<QueryHistory>());
+  }
+  const std::shared_ptr<QueryHistory> history = *earlier;
   history->Begin(std::move(run));
   constexpr int kMostEnded = 100;
   for (auto count = std::ranges::count_if(histories_, ended); count > kMostEnded; --count)

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/history_relay.h"
 #include "runtime/progress.h"
 #include "runtime/time_series.h"
 
@@ -84,6 +85,9 @@ struct QuerySummary {
 // Thread-safe. Recording takes constant time.
 class QueryHistory {
  public:
+  QueryHistory() = default;
+  QueryHistory(const HistoryRelay& relay, const QueryIdentity& query);
+
   void Begin(RunSummary run);
   void Note(Activity activity, int64_t now);
   void NoteFailure(DatedError error);
@@ -96,20 +100,29 @@ class QueryHistory {
   TimeSeries::Excerpt Last(int64_t span, int64_t now) const;
 
  private:
+  void SendUnsent();
+
+  const HistoryRelay* const relay_ = nullptr;
+  const HistoryRelay::Key key_ = 0;
   mutable std::mutex mutex_;
   QuerySummary summary_;
   TimeSeries series_;
+  std::optional<TimeSeries::Point> unsent_;
 };
 
 // The histories of an engine's running queries, and of the latest that have ended. Thread-safe.
 class QueryHistories {
  public:
+  // Call it before any query starts. The relay must outlive them all.
+  void RelayThrough(const HistoryRelay& relay) { relay_ = &relay; }
+
   // A restart, known by the query's id or name, continues the earlier history.
   std::shared_ptr<QueryHistory> Begin(RunSummary run);
   // In the order of their first start.
   std::vector<std::shared_ptr<const QueryHistory>> All() const;
 
  private:
+  const HistoryRelay* relay_ = nullptr;
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<QueryHistory>> histories_;
 };

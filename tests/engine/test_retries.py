@@ -53,7 +53,7 @@ writer = sums.selectExpr("unix_seconds(window.start) div 2 - 5 AS number", "n", 
 writer.format("delta").start("out", checkpointLocation="checkpoint").awaitTermination()
 """  # noqa: E501
     moments = random.Random(8)
-    with start(tmp_path, text, "--max-retries=20", AT_ONCE) as run:
+    with start(tmp_path, text, "--max-retries=20", AT_ONCE, page=True) as run:
         for retry in range(21):
             this_attempt = rf"(?s)Retry {retry} of 20.*" if retry else ""
             # Every fourth is killed as it starts, perhaps in the middle of recovery.
@@ -68,6 +68,7 @@ writer.format("delta").start("out", checkpointLocation="checkpoint").awaitTermin
                 [engine] = children(run.process.pid)
                 os.kill(engine, signal.SIGKILL)
         last = int(run.await_log(r"(?s)Retry 20 of 20.*?batch (\d+)")[1])
+        assert run.page.status()["retries"]["made"] == 20
     assert run.log.read_text().count("The engine was ended by signal 9") == 20
     rows = delta_rows(tmp_path / "out", "number", "n", "ids")
     assert len(rows) >= max(10, last // 2 - 3)
@@ -162,10 +163,18 @@ finally:
     assert {(*entry, entry["level"]) for entry in entries} == {("time", "level", "message", "info")}
 
 
-def test_killing_the_command_leaves_no_engine_behind(tmp_path):
-    text = "rate.writeStream.format('noop').start().awaitTermination()"
-    run = start(tmp_path, text, "--max-retries=1")
+def test_charts_outlive_an_engine_and_no_engine_outlives_the_command(tmp_path):
+    text = """
+rate.writeStream.format("noop").queryName("q").trigger(processingTime="100 milliseconds").start()
+"""
+    run = start(tmp_path, text, "--max-retries=1", AT_ONCE, page=True)
     run.await_log("rows in")
+    eventually(lambda: len(run.page.history("q")["time"]) >= 3)
+    before = run.page.history("q")["inputRows"][:-1]
+    os.kill(*children(run.process.pid), signal.SIGKILL)
+    run.await_log("(?s)Retry 1.*rows in")
+    assert run.page.history("q")["inputRows"][: len(before)] == before
+
     [engine] = children(run.process.pid)
     [script] = children(engine)
     run.kill()

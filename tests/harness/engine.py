@@ -1,5 +1,6 @@
 """Starts the engine for tests, on loopback."""
 
+import atexit
 import functools
 import os
 import re
@@ -41,6 +42,7 @@ class Process:
                 env={**os.environ, "TZ": "UTC", "AWS_EC2_METADATA_DISABLED": "true", **(env or {})},
                 **options,
             )
+        atexit.register(self.kill)  # For a test that fails half-way.
 
     @functools.cached_property
     def page(self):

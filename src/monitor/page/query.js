@@ -20,7 +20,7 @@ export function showQueries(queries, chosen) {
     ["Malformed", (q) => whole(q.totals.malformedRows), "number optional"],
   ];
   show("queries", queries.length === 0
-    ? html("p", { class: "absent muted" }, "No streaming query has started.")
+    ? html("p", { class: "absent muted" }, "No streaming query is running.")
     : table(columns, queries, (query) => ({ "aria-current": query === chosen && "true" })));
 }
 
