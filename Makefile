@@ -12,8 +12,8 @@ build: configure
 demo: build
 	@rm -rf $(DEMO)
 	$(ENV) python examples/make_ad_events.py $(DEMO)/events
-	$(ENV) $(TAILRACE) run examples/ad_spend.py --warehouse $(DEMO)/warehouse -- $(DEMO)/events $(DEMO)/checkpoint
-	$(TAILRACE) sql --warehouse $(DEMO)/warehouse -e "SELECT * FROM ad_spend ORDER BY minute, campaign"
+	$(ENV) $(TAILRACE) run examples/ad_pipeline --warehouse $(DEMO)/warehouse --conf events=$(DEMO)/events --log-level warning
+	$(TAILRACE) sql --warehouse $(DEMO)/warehouse -e "SELECT * FROM gold.campaign_minutes ORDER BY minute, campaign"
 
 test: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS)

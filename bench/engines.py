@@ -19,6 +19,15 @@ from jobs import MARK, PIPE
 
 HERE = Path(__file__).resolve().parent
 TAILRACE = str(HERE.parent / "build" / "bin" / "tailrace")
+STATE = "spark.sql.streaming.stateStore."
+PROVIDERS = "org.apache.spark.sql.execution.streaming.state."
+HEAP = {STATE + "providerClass": PROVIDERS + "HDFSBackedStateStoreProvider"}
+ROCKSDB = {
+    STATE + "providerClass": PROVIDERS + "RocksDBStateStoreProvider",
+    STATE + "rocksdb.changelogCheckpointing.enabled": "true",
+    STATE + "rocksdb.trackTotalNumberOfRows": "false",
+}
+STORES = {"heap": HEAP, "RocksDB": ROCKSDB}
 
 
 class Engine:
@@ -64,8 +73,7 @@ class Engine:
         return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process.pid)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -81,8 +89,25 @@ class Engine:
         self.process.communicate()
 
 
+def family(pid: int) -> list[int]:
+    """A process, and all that it has started."""
+    children = (path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [pid, *(each for group in children for child in group for each in family(int(child)))]
+
+
+def engine_pid(pid: int) -> int:
+    """`tailrace run` keeps its engine in a process below the one that is started."""
+    own = Path(f"/proc/{pid}/exe").resolve()
+    return [each for each in family(pid) if Path(f"/proc/{each}/exe").resolve() == own][-1]
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{engine_pid(pid)}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def memory_mb(pid: int, field: str) -> float:
-    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{engine_pid(pid)}/status").read_text())
     assert found
     return int(found[1]) / 1024
 

@@ -8,6 +8,7 @@ import duckdb
 FILES = 8  # Two for each of four batches, so that Spark can use both cores.
 ROWS_PER_SECOND = 10_000
 PARQUET = "FORMAT parquet"
+JSON = "FORMAT json, TIMESTAMPFORMAT '%Y-%m-%dT%H:%M:%S.%gZ'"
 
 
 def event(number: str, seconds: str) -> str:
@@ -22,14 +23,18 @@ def event(number: str, seconds: str) -> str:
 
 # Each is a select list over the row number i, how much of the total it holds, and its format.
 EVENT = event("i", f"i // {ROWS_PER_SECOND}")
+VIEW = event("i", f"2 * i // {ROWS_PER_SECOND}")
+CLICK = event("i", f"2 * i // {ROWS_PER_SECOND} + 3")
 REPEATED = (
     "(CASE WHEN i % 10 = 9 THEN i - 1 - 10 * least(i // 10, hash(i) % 1000) ELSE i END)::BIGINT"
 )
 TABLES = {
     "events": (EVENT, 1.0, PARQUET),
     "csv": (EVENT, 1.0, "FORMAT csv, TIMESTAMPFORMAT '%Y-%m-%dT%H:%M:%S.%gZ'"),
-    "views": (event("i", f"2 * i // {ROWS_PER_SECOND}"), 0.5, PARQUET),
-    "clicks": (event("i", f"2 * i // {ROWS_PER_SECOND} + 3"), 0.5, PARQUET),
+    "views": (VIEW, 0.5, PARQUET),
+    "clicks": (CLICK, 0.5, PARQUET),
+    "views_json": (VIEW, 0.5, JSON),
+    "clicks_json": (CLICK, 0.5, JSON),
     "repeats": (event(REPEATED, f"{REPEATED} // {ROWS_PER_SECOND}"), 1.0, PARQUET),
     "keys": (
         "sha1((i - (i % 11 = 10)::BIGINT * (i // 22 * 11 + 1))::VARCHAR) AS key",

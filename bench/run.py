@@ -11,6 +11,9 @@ import delta_parts
 import inputs
 import spark_peer
 from engines import (
+    HEAP,
+    ROCKSDB,
+    STORES,
     TAILRACE,
     Engine,
     figure,
@@ -21,16 +24,8 @@ from engines import (
 )
 from function_jobs import FAMILIES, PYTHON
 from kafka_parts import kafka_ingest, kafka_latency
+from pipeline_parts import pipeline_backlog, pipeline_idle, pipeline_latency
 
-STATE = "spark.sql.streaming.stateStore."
-PROVIDERS = "org.apache.spark.sql.execution.streaming.state."
-HEAP = {STATE + "providerClass": PROVIDERS + "HDFSBackedStateStoreProvider"}
-ROCKSDB = {
-    STATE + "providerClass": PROVIDERS + "RocksDBStateStoreProvider",
-    STATE + "rocksdb.changelogCheckpointing.enabled": "true",
-    STATE + "rocksdb.trackTotalNumberOfRows": "false",
-}
-STORES = {"heap": HEAP, "RocksDB": ROCKSDB}
 TABLES = {
     "json_ingest": ["json"],
     "tumbling": ["events"],
@@ -150,9 +145,11 @@ def startup(args: argparse.Namespace, scratch: Path) -> None:
 def main() -> None:
     own = (startup, compare, scaling, large_state, functions)
     others = (kafka_ingest, kafka_latency, delta_parts.lakehouse, delta_parts.ageing)
-    parts = {part.__name__: part for part in (*own, *others)}
+    pipelines = (pipeline_backlog, pipeline_latency, pipeline_idle)
+    parts = {part.__name__: part for part in (*own, *others, *pipelines)}
+    usual = [part.__name__ for part in (startup, compare, *pipelines)]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=["startup", "compare"])
+    parser.add_argument("--parts", nargs="+", choices=parts, default=usual)
     parser.add_argument(
         "--jobs",
         nargs="+",

@@ -1,4 +1,6 @@
-"""Writes five minutes of made-up ad events as JSON lines, up to 20 seconds out of order.
+"""Writes five minutes of made-up ad events as JSON lines.
+
+They arrive up to 20 seconds late. One in a hundred comes twice, and a few lack their campaign.
 
 Usage: python examples/make_ad_events.py FOLDER
 """
@@ -9,25 +11,33 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-EVENTS_PER_MINUTE = 50_000
+ADS_PER_MINUTE = 50_000
+MINUTES = 5
 START = datetime(2025, 6, 2, 9, tzinfo=UTC)
 
 
 def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     chance = random.Random(1)
-    for minute in range(5):
-        with (folder / f"minute-{minute}.json").open("w") as file:
-            for index in range(EVENTS_PER_MINUTE):
-                seconds = 60 * (minute + index / EVENTS_PER_MINUTE) - chance.uniform(0, 20)
-                clicked = chance.random() < 0.04
-                event = {
-                    "time": (START + timedelta(seconds=max(seconds, 0))).isoformat(),
-                    "campaign": chance.choices(["bikes", "coffee", "tents"], [5, 3, 2])[0],
-                    "kind": "click" if clicked else "impression",
-                    "cost": round(chance.uniform(0.1, 0.9) * (1 if clicked else 0.01), 4),
-                }
-                print(json.dumps(event), file=file)
+    arrivals: list[tuple[float, str]] = []
+
+    def send(seconds: float, ad: int, campaign: str | None, kind: str, cost: float) -> None:
+        time = (START + timedelta(seconds=seconds)).isoformat()
+        event = {"time": time, "ad": ad, "campaign": campaign, "kind": kind, "cost": round(cost, 4)}
+        for _ in range(2 if chance.random() < 0.01 else 1):
+            arrivals.append((seconds + chance.uniform(0, 20), json.dumps(event)))
+
+    for ad in range(MINUTES * ADS_PER_MINUTE):
+        shown = 60 * ad / ADS_PER_MINUTE
+        [campaign] = chance.choices(["bikes", "coffee", "tents", None], [500, 300, 200, 1])
+        send(shown, ad, campaign, "impression", chance.uniform(0.001, 0.009))
+        if chance.random() < 0.04:
+            send(shown + chance.uniform(1, 10), ad, campaign, "click", chance.uniform(0.1, 0.9))
+
+    arrivals.sort()
+    folder.mkdir(parents=True, exist_ok=True)
+    for minute in range(MINUTES):
+        lines = (line for at, line in arrivals if min(at // 60, MINUTES - 1) == minute)
+        (folder / f"minute-{minute}.json").write_text("".join(f"{line}\n" for line in lines))
 
 
 if __name__ == "__main__":

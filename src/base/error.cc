@@ -11,10 +11,11 @@ namespace tailrace {
 Error::Error(ErrorKind kind, std::string condition, std::string_view message)
     : kind_(kind),
       condition_(std::move(condition)),
-      text_(fmt::format("[{}] {}", condition_, Redact(message))) {}
+      text_(condition_.empty() ? Redact(message)
+                               : fmt::format("[{}] {}", condition_, Redact(message))) {}
 
 std::string_view Error::message() const {
-  return std::string_view(text_).substr(condition_.size() + 3);
+  return std::string_view(text_).substr(condition_.empty() ? 0 : condition_.size() + 3);
 }
 
 Error CurrentError() {

@@ -3,6 +3,7 @@
 #include <arrow/util/byte_size.h>
 
 #include "connect/data.h"
+#include "connect/pipeline_commands.h"
 #include "connect/streaming_commands.h"
 #include "connect/write_commands.h"
 #include "connectors/memory/spool.h"
@@ -60,13 +61,23 @@ void SendObservations(const Translator& translator, Operation& operation) {
 
 // A query is only checked: the client sends its text again with each action. Any other statement
 // must be answered with its result, or the client would do the same with it.
-void RunSql(Session& session, Translator& translator, const pb::Relation& input,
+void RunSql(Session& session, Translator& translator, const pb::Relation& input, bool in_pipeline,
             const Operation& operation, Response& response) {
   const pb::Relation& root = input.has_with_relations() ? input.with_relations().root() : input;
   const sql::Statement statement = translator.Parse(root.sql());
   if (const auto* query = std::get_if<sql::Query>(&statement)) {
-    session.Analyze(input.has_sql() ? *query->relation : *translator.Translate(input));
+    if (!in_pipeline)
+      session.Analyze(input.has_sql() ? *query->relation : *translator.Translate(input));
     return;
+  }
+  const bool only_looks = std::holds_alternative<sql::ShowTables>(statement) ||
+                          std::holds_alternative<sql::ShowDatabases>(statement) ||
+                          std::holds_alternative<sql::ShowProperties>(statement) ||
+                          std::holds_alternative<sql::Describe>(statement);
+  if (in_pipeline && !only_looks) {
+    FailAnalysis("UNSUPPORTED_PIPELINE_SPARK_SQL_COMMAND",
+                 "In a pipeline's definitions, spark.sql takes queries, and no statement that "
+                 "changes anything.");
   }
   if (!input.has_sql()) Refuse("DataFrames as arguments of a SQL statement other than a query");
   const BatchResult result =
@@ -75,7 +86,8 @@ void RunSql(Session& session, Translator& translator, const pb::Relation& input,
       WriteArrowStream(result.fields, result.Whole()));
 }
 
-void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& operation) {
+void RunCommand(RemoteSession& remote, const pb::Command& command, const pb::UserContext& user,
+                Operation& operation) {
   Session& session = remote.session;
   const auto translator = [&] { return Translator(session, remote.blobs, operation.cancelled()); };
   Response response;
@@ -83,7 +95,8 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
   switch (command.command_type_case()) {
     case kSqlCommand: {
       Translator own = translator();
-      RunSql(session, own, command.sql_command().input(), operation, response);
+      RunSql(session, own, command.sql_command().input(), DefinesPipeline(user), operation,
+             response);
       break;
     }
     case kCreateDataframeView: {
@@ -154,6 +167,9 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
         ++remote.listeners_removed;
       }
       break;
+    case kPipelineCommand:
+      AnswerPipelineCommand(remote, command.pipeline_command(), operation);
+      break;
     default:
       RefuseCase(command, "command_type");
   }
@@ -163,9 +179,9 @@ void RunCommand(RemoteSession& remote, const pb::Command& command, Operation& op
 
 }  // namespace
 
-void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, const pb::UserContext& /*user*/,
+void ExecutePlan(RemoteSession& remote, const pb::Plan& plan, const pb::UserContext& user,
                  Operation& operation) {
-  if (plan.has_command()) return RunCommand(remote, plan.command(), operation);
+  if (plan.has_command()) return RunCommand(remote, plan.command(), user, operation);
   if (!plan.has_root()) RefuseCase(plan, "op_type");
   Translator translator(remote.session, remote.blobs, operation.cancelled());
   BatchResult result =

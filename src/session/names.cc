@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "connectors/connectors.h"
 #include "plan/scope.h"
+#include "session/read_files.h"
 #include "sql/parser.h"
 
 namespace tailrace {
@@ -39,9 +40,11 @@ std::optional<std::string> Names::AsPath(const ast::Name& name) const {
              : std::nullopt;
 }
 
-TableName Names::Qualify(const ast::Name& name) const {
+TableName Names::Qualify(const ast::Name& name) const { return QualifyIn(name, session.database); }
+
+TableName QualifyIn(const ast::Name& name, const std::string& database) {
   const auto parts = WithoutCatalog(name, 2);
-  return {parts.size() == 2 ? ValidCatalogName(parts[0]) : session.database,
+  return {parts.size() == 2 ? ValidCatalogName(parts[0]) : database,
           ValidCatalogName(parts.back())};
 }
 
@@ -88,7 +91,8 @@ SourcePtr Names::Open(const ReadSpec& spec) const {
   if (full.format.empty()) full.format = settings.conf.Get("spark.sql.sources.default", "parquet");
   absl::AsciiStrToLower(&full.format);
   if (full.paths.empty() && full.options.Has("path")) full.paths = {*full.options.Get("path")};
-  return OpenSource(full, settings);
+  return OpenSource(full.format == "read_files" ? ResolveReadFiles(full, settings) : full,
+                    settings);
 }
 
 }  // namespace tailrace

@@ -36,4 +36,7 @@ struct Names : plan::Catalog {
   Views global_views;
 };
 
+// The table that a name means, where `database` is the current one.
+TableName QualifyIn(const ast::Name& name, const std::string& database);
+
 }  // namespace tailrace

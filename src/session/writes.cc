@@ -260,7 +260,8 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
   StreamSpec stream{.settings = names.settings, .mode = *spec.output_mode};
   stream.analyze = [&](const Settings& settings) {
     names.settings = settings;
-    const plan::Query query = plan::Analyze(*request.input, names, settings);
+    const plan::Query query =
+        request.analyze ? request.analyze(names) : plan::Analyze(*request.input, names, settings);
     sorted = IsSorted(*query.root);
     if (spec.format == "kafka" && !spec.options.Has("kafka.bootstrap.servers")) {
       BorrowConnection(*query.root, spec.options);

@@ -18,6 +18,8 @@ struct WriteRequest {
   enum class Insert : uint8_t { kNo, kByPosition, kByName } insert = Insert::kNo;
   // For a stream whose sink is not a format. `sorted` says that the order of the rows matters.
   std::function<std::unique_ptr<Sink>(const Fields& fields, bool sorted)> open_sink;
+  // For a stream: takes the place of `input`.
+  std::function<plan::Query(const Names&)> analyze;
 };
 
 std::vector<Observation> WriteBatch(Session& session, WriteRequest request,

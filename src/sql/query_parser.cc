@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "plan/reshape.h"
+#include "sql/read_functions.h"
+#include "sql/table_commands.h"
 
 namespace tailrace::sql {
 
@@ -311,7 +313,8 @@ RelationPtr QueryParser::Source() {
     relation =
         AtQuery() ? MakeRelation(ast::Rename{Query(), "__auto_generated_subquery_name"}) : Joins();
     tokens_.Expect(")");
-  } else if (tokens_.IsName() && tokens_.Is("(", 1)) {
+  } else if (tokens_.IsName() && tokens_.Is("(", 1) &&
+             !tokens_.IsAny({"READ_FILES", "READ_KAFKA"})) {
     ast::TableFunction function{absl::AsciiStrToLower(tokens_.Next().text)};
     tokens_.Next();
     if (!tokens_.Is(")")) function.args = expressions_.ExpressionList();
@@ -330,9 +333,14 @@ RelationPtr QueryParser::Source() {
 }
 
 RelationPtr QueryParser::Table(bool streaming) {
+  if (RelationPtr read = AcceptReadFunction(tokens_, streaming)) return read;
   ast::Table table{.name = tokens_.Name(), .streaming = streaming};
   if (tokens_.Accept("VERSION AS OF")) table.options.Set("versionAsOf", tokens_.Next().text);
   if (tokens_.Accept("TIMESTAMP AS OF")) table.options.Set("timestampAsOf", tokens_.String());
+  if (tokens_.Is("WITH") && tokens_.Is("(", 1) && tokens_.Accept("WITH")) {
+    for (const Options given = ParseProperties(tokens_); const auto& [key, value] : given.entries())
+      table.options.Set(key, value);
+  }
   return MakeRelation(std::move(table));
 }
 

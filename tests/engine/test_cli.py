@@ -38,16 +38,16 @@ def test_the_example_gives_duckdbs_answer(tmp_path):
     )
     result = tailrace(tmp_path, "run", examples / "ad_spend.py", "--", "events", "checkpoint")
     assert result.returncode == 0, result.stderr
-    assert "batch 4: 50000 rows in" in result.stderr
+    assert "Query ad_spend, batch 4: " in result.stderr
     expected = duckdb.sql(f"""
         SELECT date_trunc('minute', time) AS minute, campaign,
                count(*), count_if(kind = 'click'), sum(cost)
         FROM read_json('{tmp_path}/events/*', columns = {{
             time: 'TIMESTAMP', campaign: 'VARCHAR', kind: 'VARCHAR', cost: 'DECIMAL(8, 4)'}})
-        WHERE minute(time) < 4 GROUP BY ALL ORDER BY ALL""").fetchall()
+        WHERE minute(time) < 4 GROUP BY ALL ORDER BY ALL NULLS FIRST""").fetchall()
     columns = "minute", "campaign", "events", "clicks", "spend"
     assert delta_rows(tmp_path / "spark-warehouse" / "ad_spend", *columns) == expected
-    assert "|12      |" in tailrace(tmp_path, "sql", "-e", "SELECT count(*) FROM ad_spend").stdout
+    assert "|16      |" in tailrace(tmp_path, "sql", "-e", "SELECT count(*) FROM ad_spend").stdout
 
 
 def test_a_job_gets_its_arguments_and_needs_no_environment(tmp_path):

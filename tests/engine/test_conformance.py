@@ -40,6 +40,11 @@ def test_sql(server):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+def test_pipelines(server):
+    result = run("pipelines", server)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 def test_the_manual_lists_every_function(spark):
     """Set UPDATE_DOCS to write the list."""
     page = ROOT / "docs" / "compatibility.md"
