@@ -40,24 +40,16 @@ Checkpoint::Checkpoint(const std::optional<Location>& location) {
 }
 
 void Checkpoint::Load(int64_t newest) {
-  const JournalRecord last = JournalRecord::Decode(journal_->Read(newest));
-  position = last.position;
+  JournalRecord last = journal_->Replay(newest);
+  position = std::move(last.position);
   replay_from_ = last.replay_from;
   next_record_ = newest + 1;
   states_.clear();
-  for (const auto& [id, state] : last.states) {
-    states_[id] = {.saved = state.base, .base = state.base.segments.size()};
+  for (const auto& [id, stored] : last.states) {
+    State& state = states_[id] = {.saved = stored.base, .base = stored.base.segments.size()};
+    state.saved.segments.append_range(stored.changes);
+    state.written = state.saved.segments.size();
   }
-  const auto replay = [&](const JournalRecord& record) {
-    for (const auto& [id, state] : record.states) {
-      states_.at(id).saved.segments.append_range(state.changes);
-    }
-  };
-  for (int64_t number = replay_from_; number < newest; ++number) {
-    replay(JournalRecord::Decode(journal_->Read(number)));
-  }
-  replay(last);
-  for (auto& [id, state] : states_) state.written = state.saved.segments.size();
 }
 
 std::vector<std::string> Checkpoint::StateIds() const {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/journal_record.h"
 #include "storage/storage.h"
 
 namespace tailrace {
@@ -14,13 +15,13 @@ namespace tailrace {
 class Journal {
  public:
   // Takes the checkpoint's lock and claims a new epoch, which fences off every earlier writer.
-  // Refuses a folder that holds Spark's checkpoint.
   explicit Journal(Location checkpoint);
 
   int64_t epoch() const { return epoch_; }
   // In rising order. Fails if the journal had records once and has none now.
   std::vector<int64_t> Numbers() const;
-  std::string Read(int64_t number) const;
+  // The newest record, but with the changes of all the records that it needs.
+  JournalRecord Replay(int64_t newest) const;
 
   // Returns false if another writer has taken that number.
   bool TryAppend(int64_t number, std::string_view payload);
@@ -32,12 +33,10 @@ class Journal {
   [[noreturn]] void FailConcurrentWriter() const;
 
  private:
-  Location RecordAt(int64_t number) const;
-
   Location checkpoint_;
+  bool marked_;
   StorageHandle lock_;
   int64_t epoch_ = 0;
-  bool marked_ = false;
 };
 
 }  // namespace tailrace

@@ -1,6 +1,8 @@
 // The names here are the checkpoint format: see docs/checkpoint-format.md.
 #include "runtime/journal_record.h"
 
+#include <stdexcept>
+
 #include <nlohmann/json.hpp>
 
 namespace tailrace {
@@ -10,6 +12,19 @@ namespace {
 Json Bytes(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
 std::string FromBytes(const Json& json) {
   return {json.get_binary().begin(), json.get_binary().end()};
+}
+
+// The library would also take a fraction, and cast it with no check.
+int64_t Whole(const Json& json) {
+  if (!json.is_number_integer()) throw std::invalid_argument("a whole number is missing");
+  return json;
+}
+
+// Small enough to be added up.
+int64_t Count(const Json& json) {
+  const int64_t count = Whole(json);
+  if (count < 0 || count > int64_t{1} << 48) throw std::invalid_argument("a count is out of range");
+  return count;
 }
 
 Json EncodeSegments(const std::vector<Segment>& segments) {
@@ -24,12 +39,14 @@ Json EncodeSegments(const std::vector<Segment>& segments) {
 std::vector<Segment> DecodeSegments(const Json& list) {
   std::vector<Segment> segments;
   for (const Json& item : list) {
-    Segment& segment =
-        segments.emplace_back(Segment{.entries = item.at(1), .latest_expiry = item.at(2)});
+    Segment& segment = segments.emplace_back(
+        Segment{.entries = Count(item.at(1)), .latest_expiry = Whole(item.at(2))});
     if (item.at(0).is_binary()) {
       segment.bytes = std::make_shared<const std::string>(FromBytes(item.at(0)));
     } else {
       segment.file = item.at(0);
+      // Compaction deletes these files.
+      if (segment.file.contains('/')) throw std::invalid_argument("a state file is outside it");
     }
   }
   return segments;
@@ -47,6 +64,7 @@ std::string JournalRecord::Encode() const {
   json["previous_watermark"] = position.previous_watermark;
   json["watermark"] = position.watermark;
   if (position.held_watermark != 0) json["held_watermark"] = position.held_watermark;
+  if (position.taken_over_at) json["taken_over_at"] = *position.taken_over_at;
   for (const char* key : {"offsets", "staged", "states"}) json[key] = Json::object();
   for (const auto& [source, offset] : position.offsets) {
     json["offsets"][source] = offset ? Bytes(*offset) : Json();
@@ -79,20 +97,24 @@ std::string JournalRecord::Encode() const {
 
 JournalRecord JournalRecord::Decode(std::string_view payload) {
   const Json json = Json::from_cbor(payload);
-  JournalRecord record{.epoch = json.at("epoch"), .replay_from = json.at("replay_from")};
+  JournalRecord record{.epoch = Count(json.at("epoch")),
+                       .replay_from = Count(json.at("replay_from"))};
   Position& position = record.position;
   position.query_id = json.at("query_id");
   json.at("conf").get_to(position.conf);
-  position.next_batch = json.at("next_batch");
-  position.previous_watermark = json.at("previous_watermark");
-  position.watermark = json.at("watermark");
-  position.held_watermark = json.value("held_watermark", int64_t{0});
+  position.next_batch = Count(json.at("next_batch"));
+  position.previous_watermark = Whole(json.at("previous_watermark"));
+  position.watermark = Whole(json.at("watermark"));
+  position.held_watermark = Whole(json.value("held_watermark", Json(0)));
+  if (json.contains("taken_over_at")) position.taken_over_at = Count(json["taken_over_at"]);
   for (const auto& [source, offset] : json.at("offsets").items()) {
     position.offsets[source] = offset.is_null() ? std::nullopt : std::optional(FromBytes(offset));
   }
   if (json.contains("open")) {
     const Json& open = json["open"];
-    position.open = BatchPlan{open.at("timestamp"), open.at("random_seed"), open.at("watermark")};
+    position.open =
+        BatchPlan{Whole(open.at("timestamp")), static_cast<uint64_t>(Whole(open.at("random_seed"))),
+                  Whole(open.at("watermark"))};
     for (const auto& [source, range] : open.at("ranges").items()) {
       position.open->ranges[source] = {FromBytes(range.at(0)), FromBytes(range.at(1))};
     }
@@ -102,9 +124,10 @@ JournalRecord JournalRecord::Decode(std::string_view payload) {
     staged.at("results").get_to(position.staged[role].results);
   }
   for (const auto& [id, state] : json.at("states").items()) {
-    record.states[id] = {SavedState{DecodeSegments(state.at("base")), state.at("evicted_through"),
-                                    state.at("records"), state.at("tally")},
-                         DecodeSegments(state.at("changes"))};
+    record.states[id] = {
+        SavedState{DecodeSegments(state.at("base")), Whole(state.at("evicted_through")),
+                   Count(state.at("records")), Whole(state.at("tally"))},
+        DecodeSegments(state.at("changes"))};
   }
   return record;
 }

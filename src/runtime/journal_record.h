@@ -39,6 +39,8 @@ struct Position {
   std::optional<BatchPlan> open;
   // Of the batches closed since the record before: "output" and "rejects".
   std::map<std::string, StagedOutput> staged;
+  // The first batch that Spark had not finished, if the checkpoint was once Spark's.
+  std::optional<int64_t> taken_over_at;
 };
 
 // A state is the base of the newest record, then the changes of each record from `replay_from` on.

@@ -8,6 +8,8 @@
 #include "plan/explain_stages.h"
 #include "plan/optimizer.h"
 #include "plan/streaming_rules.h"
+#include "plan/takeover.h"
+#include "runtime/takeover.h"
 
 namespace tailrace {
 namespace {
@@ -37,7 +39,7 @@ MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals si
           spec_.settings.conf.GetBool("spark.sql.streaming.noDataMicroBatches.enabled", true)) {
   plan::Query query = Plan();
   physical_.emplace(query, spec_.mode, spec_.settings, resources.workers());
-  checkpoint_.emplace(spec_.checkpoint);
+  const std::optional<SparkCheckpoint> spark = ClaimCheckpoint();
   if (!spec_.may_resume && checkpoint_->position.next_batch > 0) {
     FailAnalysis("_LEGACY_ERROR_TEMP_1299",
                  "This query does not support recovering from checkpoint location. Delete {} to "
@@ -50,14 +52,55 @@ MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals si
   }
   watermarks_.emplace(physical_->watermarks, spec_.settings.conf, spec_.clock->Now());
   states_.emplace(physical_->stateful, *checkpoint_, spec_.settings.conf, resources);
-  const size_t known_sources = checkpoint_->position.offsets.size();
   inputs_ = OpenInputs(physical_->streams, *checkpoint_, resources, signals_);
+  Position& position = checkpoint_->position;
+  if (spark) TakeOverInputs(*spark, physical_->streams, inputs_, position);
+  bool changed = spark.has_value();
+  for (const auto& input : inputs_) changed |= input->StartIfNew(position);
   sinks_[kOutput] = spec_.open_sink(plan::FieldsOf(query.columns));
   if (spec_.open_rejects) sinks_[kRejects] = spec_.open_rejects(Rejects::fields());
   sinks_[kOutput]->Watch(signals_.cancelled);
-  const bool newly_pinned = PinGuarantee();
+  changed |= PinGuarantee();
+  if (spark || (position.open && position.taken_over_at == position.next_batch))
+    changed |= CloseIfSparkPublished();
   Recover();
-  if (newly_pinned || checkpoint_->position.offsets.size() != known_sources) checkpoint_->Write();
+  if (spark) {
+    spark->ShutOutSpark();
+    for (const auto& input : inputs_) input->Commit(*checkpoint_, resources.pool);
+    Log(LogLevel::kInfo, "Taking over from Spark's checkpoint {}, at batch {}",
+        spark->folder.Name(), position.next_batch);
+  }
+  if (changed) checkpoint_->Write();
+}
+
+std::optional<SparkCheckpoint> MicroBatches::ClaimCheckpoint() {
+  auto spark = spec_.checkpoint.and_then(SparkCheckpoint::Read);
+  if (spark) CheckTakeover(*spark, !physical_->stateful.empty(), physical_->streams.size());
+  checkpoint_.emplace(spec_.checkpoint);
+  // Another engine can have taken over between the reading and the claim.
+  if (!spark || !checkpoint_->position.offsets.empty()) return std::nullopt;
+  checkpoint_->position = PositionAfter(*spark);
+  return spark;
+}
+
+// Spark writes to its sink first, so the batch that it left unfinished can be there in full.
+bool MicroBatches::CloseIfSparkPublished() {
+  Position& position = checkpoint_->position;
+  Sink& sink = *sinks_[kOutput];
+  if (auto* heir = dynamic_cast<SinkAfterSpark*>(&sink)) heir->Inherit(position.next_batch);
+  if (!position.open || sink.LastPublishedBatch(position.query_id) != position.next_batch)
+    return false;
+  for (const auto& input : inputs_) {
+    const auto range = position.open->ranges.find(input->id());
+    if (range == position.open->ranges.end()) continue;
+    input->Prepare(position.offsets.at(input->id()), *position.open);
+    input->Commit(*checkpoint_, resources_.pool);
+    position.offsets[input->id()] = range->second.end_offset;
+  }
+  position.previous_watermark = position.open->watermark;
+  position.open.reset();
+  ++position.next_batch;
+  return true;
 }
 
 bool MicroBatches::PinGuarantee() {

@@ -13,6 +13,7 @@
 #include "runtime/progress.h"
 #include "runtime/query_inputs.h"
 #include "runtime/query_states.h"
+#include "runtime/spark_checkpoint.h"
 #include "runtime/watermark_tracker.h"
 
 namespace tailrace {
@@ -79,9 +80,12 @@ class MicroBatches {
 
  private:
   plan::Query Plan();
+  // Returns Spark's own checkpoint, if that is what the query has to take over from.
+  std::optional<SparkCheckpoint> ClaimCheckpoint();
   bool ApplyPinnedSettings();
   bool PinGuarantee();
   std::optional<int64_t> ChooseAsyncInterval();
+  bool CloseIfSparkPublished();
   void Recover();
   void AdvanceWatermark(const BatchPlan& plan);
   bool IsWatermarkHeld() const;

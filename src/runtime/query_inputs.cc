@@ -17,12 +17,16 @@ QueryInput::QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpo
   if (const SavedState* saved = checkpoint.FindState(id_)) seen_.Restore(*saved, resources.pool);
   stream_ = scans_[0]->source()->OpenStream(
       {*this, signals.wake, signals.stopping, scans_[0]->event_time});
-  if (checkpoint.position.offsets.contains(id_)) return;
-  checkpoint.position.offsets[id_] = stream_->InitialOffset();
-  if (checkpoint.position.next_batch > 0) {
+}
+
+bool QueryInput::StartIfNew(Position& position) {
+  if (position.offsets.contains(id_)) return false;
+  position.offsets[id_] = stream_->InitialOffset();
+  if (position.next_batch > 0) {
     Log(LogLevel::kWarning, "{} is new to this checkpoint, so it starts from its beginning",
         Description());
   }
+  return true;
 }
 
 void QueryInput::Prepare(const std::optional<std::string>& start, const BatchPlan& batch) {

@@ -20,7 +20,6 @@ struct QuerySignals {
 // One streaming source of a query, with the scans that read it and the set that it keeps.
 class QueryInput : private SeenSet {
  public:
-  // Resumes from the checkpoint, or puts the source's initial offset into its position.
   QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpoint& checkpoint,
              Resources resources, const QuerySignals& signals);
 
@@ -28,7 +27,10 @@ class QueryInput : private SeenSet {
   const std::string& id() const { return id_; }
   Stream& stream() { return *stream_; }
   std::string Description() const { return scans_[0]->source()->Description(); }
+  const std::vector<ScanOperator*>& scans() const { return scans_; }
 
+  // Puts the source's initial offset into a position that has none for it. False if it has one.
+  bool StartIfNew(Position& position);
   // Points the scans at this source's part of a batch.
   void Prepare(const std::optional<std::string>& start, const BatchPlan& batch);
   // Counted once for each scan, as in Spark.

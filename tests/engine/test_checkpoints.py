@@ -64,14 +64,6 @@ def test_the_time_zone_stays_what_the_state_was_built_with(spark, tmp_path):
     assert delta_rows(tmp_path / "out") == [(10, 2)]
 
 
-def test_sparks_checkpoint_is_not_mistaken_for_an_empty_one(spark, tmp_path):
-    (tmp_path / "checkpoint").mkdir()
-    (tmp_path / "checkpoint" / "metadata").write_text('{"id":"7f3c"}')
-    with pytest.raises(errors.AnalysisException, match="Spark's own checkpoint"):
-        to_delta(Feed(spark, tmp_path / "in").frame, tmp_path)
-    assert [path.name for path in (tmp_path / "checkpoint").iterdir()] == ["metadata"]
-
-
 def test_an_old_copy_of_a_checkpoint_is_refused(spark, tmp_path):
     feed = Feed(spark, tmp_path / "in")
     feed.add(("a", 0, 0))

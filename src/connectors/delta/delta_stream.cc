@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connectors/delta/time_order.h"
+#include "plan/takeover.h"
 #include "types/text.h"
 
 namespace tailrace {
@@ -54,7 +55,7 @@ struct Allowance {
   bool Left() const { return files > 0 && bytes > 0; }
 };
 
-class DeltaStream : public Stream, private SplitReader {
+class DeltaStream : public Stream, public StreamAfterSpark, private SplitReader {
  public:
   DeltaStream(delta::TablePtr table, int64_t opened_version, const TableScan& scan,
               const Options& options, const Settings& settings, const StreamContext& context)
@@ -95,6 +96,24 @@ class DeltaStream : public Stream, private SplitReader {
     return start.Text();
   }
 
+  StreamPosition TakeOver(const SparkOffsets& spark) override {
+    if (!spark.closed && !spark.open) return {InitialOffset()};
+    if (!spark.open) return {FromSpark(*spark.closed).Text()};
+    const Offset end = FromSpark(*spark.open);
+    const Offset start = spark.closed ? FromSpark(*spark.closed) : SparksStart(end);
+    std::vector<delta::FilePtr> files;
+    Offset at = start;
+    // Whole versions, and then a part of the last.
+    while (at.version < end.version || (at.version == end.version && at.index < end.index)) {
+      Allowance allowance{at.version < end.version ? INT64_MAX : end.index - at.index, INT64_MAX};
+      std::vector<delta::FilePtr> taken;
+      at.in_snapshot ? TakeFiles(SnapshotFiles(at.version), at, allowance, taken)
+                     : TakeCommits(at.version, at, allowance, taken);
+      files.append_range(taken);
+    }
+    return {start.Text(), RangeOf(at, {}, files)};
+  }
+
   void FixEnd(const std::optional<std::string>&) override {
     last_version_ = table_->Existing(false).number;
   }
@@ -124,10 +143,7 @@ class DeltaStream : public Stream, private SplitReader {
     constexpr int64_t kMostPassedOver = 100;
     if (files.empty() && !from.in_snapshot && at.version - from.version < kMostPassedOver)
       return std::nullopt;
-
-    Range range{at.Text(), std::string(BytesOf(span))};
-    for (const delta::FilePtr& file : files) scan_.Describe(*file).Write(range.detail);
-    return range;
+    return RangeOf(at, span, files);
   }
 
   std::vector<Split> Take(const std::optional<std::string>& start, const Range& range,
@@ -164,6 +180,45 @@ class DeltaStream : public Stream, private SplitReader {
       if (!has_time) kept.columns.erase(kept.columns.begin());
       emit(std::move(kept));
     });
+  }
+
+  Range RangeOf(const Offset& end, TimeSpan span, const std::vector<delta::FilePtr>& files) const {
+    Range range{end.Text(), std::string(BytesOf(span))};
+    for (const delta::FilePtr& file : files) scan_.Describe(*file).Write(range.detail);
+    return range;
+  }
+
+  Offset FromSpark(const std::string& text) const {
+    const std::string kind = "the Delta table " + table_->folder().Name();
+    const Json json = ParseSparkOffset(text, kind, "reservoirId");
+    if (json["reservoirId"] != scan_.definition().id) FailForeignOffset(text, kind);
+    const auto has = [&](const char* key, int64_t least, int64_t most) {
+      return json.contains(key) && json[key].is_number_integer() && json[key] >= least &&
+             json[key] <= most;
+    };
+    // Any further key could change which rows have been read.
+    if (json.size() != 5 || !has("sourceVersion", 1, 1) || !has("index", -1, INT64_MAX - 1) ||
+        !has("reservoirVersion", 0, table_->Existing(false).number + 1) ||
+        !json.contains("isStartingVersion") || !json["isStartingVersion"].is_boolean()) {
+      FailTakeover(
+          "Spark's offset {} is past the end of {}, or comes from schema tracking or another "
+          "feature that Tailrace does not have.",
+          text, kind);
+    }
+    return Offset::Parse(text);
+  }
+
+  // Spark does not record where its first batch starts, and works it out like this.
+  Offset SparksStart(const Offset& end) {
+    if (absl::EqualsIgnoreCase(options_.Get("startingVersion", ""), "latest")) {
+      FailTakeover(
+          "Spark did not finish its first batch, and has not recorded which version of {} was the "
+          "latest. Set startingVersion to a number; that batch ends in version {}.",
+          table_->folder().Name(), end.index < 0 ? end.version - 1 : end.version);
+    }
+    if (options_.Has("startingVersion") || options_.Has("startingTimestamp"))
+      return Offset::Parse(*InitialOffset());
+    return {end.table_id, end.in_snapshot ? end.version : end.version - 1, -1, true};
   }
 
   // VACUUM must keep what was removed after the last version that has been read in full.

@@ -7,6 +7,7 @@
 #include "connectors/file/files.h"
 #include "connectors/file/listing.h"
 #include "formats/path_text.h"
+#include "plan/takeover.h"
 
 namespace tailrace {
 namespace {
@@ -52,7 +53,7 @@ class FileSink : public Sink {
 };
 
 // Files are written in place, and become visible when the folder's log lists them.
-class LoggedSink : public FileSink {
+class LoggedSink : public FileSink, public SinkAfterSpark {
  public:
   LoggedSink(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
       : FileSink(spec, Locate(spec.path, settings.conf), settings, budget), log_(folder_) {
@@ -71,8 +72,10 @@ class LoggedSink : public FileSink {
 
   bool Stages() const override { return true; }
 
+  void Inherit(int64_t last_batch) override { inherited_through_ = last_batch; }
+
   std::optional<int64_t> LastPublishedBatch(const std::string& query_id) override {
-    if (log_.batches().contains(query_id)) return log_.batches().at(query_id);
+    if (const auto batch = Published(query_id, inherited_through_ >= 0)) return batch;
     if (!log_.files().empty()) {
       Log(LogLevel::kWarning, "Another query has written to {}; this one's files are added to its",
           folder_.path);
@@ -84,8 +87,9 @@ class LoggedSink : public FileSink {
                const std::vector<std::string>& results) override {
     const std::vector<std::string> lines = ResultLines(results);
     for (; !lines.empty(); log_.Update()) {
-      const auto published = batch ? log_.batches().find(batch->query_id) : log_.batches().end();
-      if (published != log_.batches().end() && published->second >= batch->batch_id) return;
+      if (batch &&
+          Published(batch->query_id, batch->batch_id <= inherited_through_) >= batch->batch_id)
+        return;
       std::vector<SinkLog::File> files;
       for (const std::string& line : lines) {
         const auto [size, path] = ParseLine(line);
@@ -97,7 +101,13 @@ class LoggedSink : public FileSink {
   }
 
  private:
+  std::optional<int64_t> Published(const std::string& query_id, bool counts_sparks) const {
+    if (log_.batches().contains(query_id)) return log_.batches().at(query_id);
+    return counts_sparks ? log_.LastSparkBatch() : std::nullopt;
+  }
+
   SinkLog log_;
+  int64_t inherited_through_ = -1;
 };
 
 // Files are written to a hidden folder and moved into place.

@@ -7,6 +7,7 @@
 #include "connectors/file/file_stream.h"
 #include "connectors/file/files.h"
 #include "connectors/file/listing.h"
+#include "types/size_limits.h"
 #include "types/text.h"
 
 namespace tailrace {
@@ -65,6 +66,7 @@ Fields FieldsOf(const ReadSpec& spec, const FileFormat& format, const Settings& 
   std::vector<FileSlice> slices;
   for (const DataFile& file : files) slices.push_back({Locate(file.uri, settings.conf), file.size});
   Fields fields = spec.schema ? *spec.schema : format.InferSchema(slices);
+  CheckColumnCount(fields.size(), spec.paths[0]);
   if (fields.empty()) {
     FailAnalysis("UNABLE_TO_INFER_SCHEMA",
                  "Unable to infer a schema from the {} files in {}. Specify one.", spec.format,

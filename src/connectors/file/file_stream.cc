@@ -10,6 +10,8 @@
 
 #include "base/log.h"
 #include "connectors/file/new_files.h"
+#include "connectors/file/spark_source_log.h"
+#include "plan/takeover.h"
 
 namespace tailrace {
 namespace {
@@ -18,6 +20,17 @@ std::vector<DataFile> FilesOf(const Range& range) {
   std::vector<DataFile> files;
   for (ByteReader in(range.detail); !in.done();) files.push_back(DataFile::Read(in));
   return files;
+}
+
+std::string OffsetText(int64_t number) { return fmt::format(R"({{"logOffset":{}}})", number); }
+
+// The number of an entry in Spark's log.
+int64_t FromSpark(const std::string& text) {
+  constexpr std::string_view kKind = "a file source";
+  const Json offset = ParseSparkOffset(text, kKind, "logOffset");
+  if (!offset["logOffset"].is_number_unsigned() || offset["logOffset"] > INT32_MAX)
+    FailForeignOffset(text, kKind);
+  return offset["logOffset"];
 }
 
 // cleanSource
@@ -64,7 +77,7 @@ class Cleaner {
   std::optional<Location> archive_;
 };
 
-class FileStream : public Stream {
+class FileStream : public Stream, public StreamAfterSpark {
  public:
   FileStream(const ReadSpec& spec, const FileScan& scan, const Settings& settings,
              const StreamContext& context)
@@ -90,6 +103,36 @@ class FileStream : public Stream {
       spec.options.FailValue("maxBytesPerTrigger", "no value beside maxFilesPerTrigger");
   }
 
+  StreamPosition TakeOver(const SparkOffsets& spark) override {
+    const int64_t closed = spark.closed.transform(FromSpark).value_or(-1);
+    const int64_t open = spark.open.transform(FromSpark).value_or(closed);
+    // Those that are gone fail the read, as in Spark, unless ignoreMissingFiles is set.
+    std::map<std::string, DataFile> unfinished;
+    Listing listing = new_files_.listing();
+    ReadSparkSourceLog(spark.folder, open, [&](int64_t entry, const std::string& logged) {
+      const std::string uri = name_only_ ? logged : Locate(logged, conf_).Uri();
+      if (!name_only_ && !listing.Covers(uri)) {
+        FailTakeover(
+            "Spark has read {}, which is not under the path of the query's source in that "
+            "position, so its files would be read again. Spell the path as it was in Spark, or "
+            "if the files have moved, set the option fileNameOnly.",
+            uri);
+      }
+      entry <= closed ? seen_.Add(KeyOf(uri)) : void(unfinished[KeyOf(uri)] = {uri, 1});
+    });
+    StreamPosition position;
+    if (closed >= 0) position.offset = OffsetText(closed);
+    if (open <= closed) return position;
+    listing.ForEach({[&](DataFile file) {
+      if (const auto found = unfinished.find(KeyOf(file.uri)); found != unfinished.end())
+        found->second = std::move(file);
+      return true;
+    }});
+    position.open = Range{OffsetText(open)};
+    for (const auto& [key, file] : unfinished) file.Write(position.open->detail);
+    return position;
+  }
+
   void FixEnd(const std::optional<std::string>&) override {
     Refresh();
     Refill();
@@ -102,7 +145,7 @@ class FileStream : public Stream {
     if (!fixed_ && (backlog_.empty() || latest_first_)) Refill();
     if (backlog_.empty()) return std::nullopt;
     const int64_t number = start ? Json::parse(*start).at("logOffset").get<int64_t>() + 1 : 0;
-    Range range{fmt::format(R"({{"logOffset":{}}})", number)};
+    Range range{OffsetText(number)};
     for (int64_t files = 1, bytes = 0; !backlog_.empty(); ++files) {
       const auto next = latest_first_ ? std::prev(backlog_.end()) : backlog_.begin();
       bytes += next->second.size;

@@ -188,6 +188,12 @@ void Listing::Revisit(const Folder& folder, const std::string& name, const Visit
     Walk{*this, folder.base, visitor}.Visit(folder.location / name, folder.depth + 1);
 }
 
+bool Listing::Covers(std::string_view uri) const {
+  return std::ranges::any_of(roots_, [&](const Location& root) {
+    return uri == root.Uri() || uri.starts_with((FixedPart(root) / "").Uri());
+  });
+}
+
 std::vector<DataFile> Listing::All() {
   std::vector<DataFile> files;
   ForEach({[&](DataFile file) {

@@ -41,6 +41,8 @@ class Listing {
   void ForEach(const Visitor& visitor);
   void Revisit(const Folder& folder, const std::string& name, const Visitor& visitor);
   std::vector<DataFile> All();
+  // Whether a file is under one of the paths, up to any pattern in them.
+  bool Covers(std::string_view uri) const;
   bool IsRemote() const { return roots_[0]->IsRemote(); }
   // Whether some files came from a file sink's log.
   bool has_log() const { return !logs_.empty(); }

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "formats/path_text.h"
+#include "types/size_limits.h"
 
 namespace tailrace {
 namespace {
@@ -76,7 +77,7 @@ bool SinkLog::ReadNext(bool compact) {
 void SinkLog::Apply(std::string_view text) {
   for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
     try {
-      const Json entry = Json::parse(line);
+      const Json entry = Json::parse(WithinJsonLimits(line));
       files_.push_back({UriDecode(entry.at("path").get<std::string>()), entry.at("size"),
                         entry.at("modificationTime")});
       if (entry.contains("queryId")) batches_[entry["queryId"]] = entry.at("batchId");
@@ -86,6 +87,10 @@ void SinkLog::Apply(std::string_view text) {
     lines_.append("\n").append(line);
   }
   ++next_;
+}
+
+std::optional<int64_t> SinkLog::LastSparkBatch() const {
+  return files_.empty() || !batches_.empty() ? std::nullopt : std::optional(next_ - 1);
 }
 
 // Spark takes the interval from the two newest compact files.

@@ -32,6 +32,9 @@ class SinkLog {
   // For each query that has written here, its newest batch.
   const std::map<std::string, int64_t>& batches() const { return batches_; }
 
+  // While no entry names a query, the newest entry's number is the batch that Spark wrote last.
+  std::optional<int64_t> LastSparkBatch() const;
+
   // Returns false if another writer has added an entry since the last Update.
   bool TryAppend(const std::vector<File>& files, const std::optional<BatchKey>& batch);
 

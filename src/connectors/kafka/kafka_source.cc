@@ -1,7 +1,6 @@
 // Spark's options and columns for reading Kafka.
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <arrow/type.h>
@@ -12,6 +11,7 @@
 #include "connectors/kafka/record_fields.h"
 #include "connectors/kafka/topic_spec.h"
 #include "types/ddl.h"
+#include "types/size_limits.h"
 
 namespace tailrace {
 namespace {
@@ -84,7 +84,7 @@ kafka::Subscription SubscriptionOf(const Options& options) {
        absl::StrSplit(options.Get("subscribe", ""), ',', absl::SkipWhitespace())) {
     subscription.topics.emplace_back(absl::StripAsciiWhitespace(topic));
   }
-  const Json assigned = Json::parse(options.Get("assign", "{}"), nullptr, false);
+  const Json assigned = Json::parse(WithinJsonLimits(options.Get("assign", "{}")), nullptr, false);
   const auto fail = [&] { options.FailValue("assign", R"(JSON such as {"topic":[0,1]})"); };
   if (!assigned.is_object()) fail();
   for (const auto& [topic, numbers] : assigned.items()) {
@@ -109,19 +109,15 @@ kafka::Points PointsFromJson(const Options& options, const std::string& key, Poi
                       fmt::format(R"({}JSON such as {{"topic":{{"0":23,"1":42}}}})",
                                   kind == Point::Kind::kOffset ? "earliest, latest, or " : ""));
   };
-  const Json topics = Json::parse(*options.Get(key), nullptr, false);
-  if (!topics.is_object()) fail();
+  const auto values = kafka::ParseOffsetsJson(*options.Get(key));
+  if (!values) fail();
   kafka::Points points{key};
-  for (const auto& [topic, values] : topics.items()) {
-    if (!values.is_object()) fail();
-    for (const auto& [name, value] : values.items()) {
-      int32_t number = 0;
-      if (!absl::SimpleAtoi(name, &number) || !value.is_number_integer() || value < -2) fail();
-      points.by_partition[{topic, number}] = {value == -2   ? Point::Kind::kEarliest
-                                              : value == -1 ? Point::Kind::kLatest
-                                                            : kind,
-                                              value};
-    }
+  for (const auto& [partition, value] : *values) {
+    if (value < -2) fail();
+    points.by_partition[partition] = {value == -2   ? Point::Kind::kEarliest
+                                      : value == -1 ? Point::Kind::kLatest
+                                                    : kind,
+                                      value};
   }
   return points;
 }

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include <absl/strings/numbers.h>
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "base/bytes.h"
+#include "base/json.h"
 #include "types/chunk.h"
+#include "types/size_limits.h"
 
 namespace tailrace::kafka {
 namespace {
@@ -33,6 +37,21 @@ std::string OffsetsJson(const Offsets& offsets) {
     topic = &partition.topic;
   }
   return text + (topic != nullptr ? "}}" : "}");
+}
+
+std::optional<Offsets> ParseOffsetsJson(std::string_view text) {
+  const Json topics = Json::parse(WithinJsonLimits(text), nullptr, false);
+  if (!topics.is_object()) return std::nullopt;
+  Offsets offsets;
+  for (const auto& [topic, values] : topics.items()) {
+    if (!values.is_object()) return std::nullopt;
+    for (const auto& [name, value] : values.items()) {
+      int32_t number = 0;
+      if (!absl::SimpleAtoi(name, &number) || !value.is_number_integer()) return std::nullopt;
+      offsets[{topic, number}] = value;
+    }
+  }
+  return offsets;
 }
 
 std::string Progress::Encode() const {

@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,8 @@ using TopicIds = std::map<std::string, std::string>;
 
 // Spark's form: {"topic":{"0":23,"1":7}}
 std::string OffsetsJson(const Offsets& offsets);
+// Nullopt if the text is not of that form.
+std::optional<Offsets> ParseOffsetsJson(std::string_view text);
 
 // Where a stream is. This form is stored in the journal, as is that of spans.
 struct Progress {

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "connectors/kafka/consumer.h"
+#include "plan/takeover.h"
 
 namespace tailrace::kafka {
 namespace {
@@ -24,7 +25,7 @@ constexpr int64_t kCommitInterval = kMicrosPerSecond / 10;
 // While every partition is being fetched at its end, a batch is whatever has arrived, and costs no
 // request. Otherwise it reaches the ends that the brokers report, as in Spark: taking only what has
 // been fetched would let one partition run ahead, and the watermark drop the rows of the others.
-class TopicStream : public Stream, private SplitReader {
+class TopicStream : public Stream, public StreamAfterSpark, private SplitReader {
  public:
   TopicStream(const TopicSpec& spec, const StreamContext& context)
       : spec_(spec), wake_(context.wake), cluster_(spec) {
@@ -45,6 +46,23 @@ class TopicStream : public Stream, private SplitReader {
       const Progress start{cluster_.Resolve(layout_.partitions, spec_.start), layout_.topic_ids};
       if (start.next.size() == layout_.partitions.size()) return start.Encode();
     }
+  }
+
+  StreamPosition TakeOver(const SparkOffsets& spark) override {
+    // Until a batch is finished, the start is in a file of its own, after a NUL and a version.
+    const auto text = spark.closed.or_else([&] {
+      return spark.folder->ReadIfExists((spark.folder / "0").path).transform([](auto first) {
+        return first.substr(first.find('\n') + 1);
+      });
+    });
+    if (!text && !spark.open) return {InitialOffset()};
+    if (!text) FailTakeover("{}/0 is missing, where Spark kept its start.", spark.folder.Name());
+    const Progress start{FromSpark(*text), layout_.topic_ids};
+    if (!spark.open) return {start.Encode()};
+    ends_ = FromSpark(*spark.open);
+    StreamPosition position{start.Encode(), RangeOf(SpansAfter(start))};
+    ends_.clear();
+    return position;
   }
 
   void FixEnd(const std::optional<std::string>& start) override {
@@ -68,13 +86,7 @@ class TopicStream : public Stream, private SplitReader {
     if (waits_for_more_) return std::nullopt;
     if (!unlimited) Limit(spans, total);
 
-    Progress end{.topic_ids = layout_.topic_ids};
-    Range range;
-    for (const Span& span : spans) {
-      end.next.emplace_hint(end.next.end(), span.partition, span.to);
-      if (span.size() > 0) span.Encode(range.detail);
-    }
-    range.end_offset = end.Encode();
+    Range range = RangeOf(spans);
     if (range.end_offset == *start) return std::nullopt;
     last_batch_ = now;
     return range;
@@ -135,6 +147,27 @@ class TopicStream : public Stream, private SplitReader {
     for (const Span& span : spans) topics.insert(span.partition.topic);
     const TopicIds now = cluster_.IdsOf(topics);
     for (const std::string& topic : topics) WasRecreated(layout_.topic_ids, now, topic);
+  }
+
+  Range RangeOf(const std::vector<Span>& spans) const {
+    Progress end{.topic_ids = layout_.topic_ids};
+    Range range;
+    for (const Span& span : spans) {
+      end.next.emplace_hint(end.next.end(), span.partition, span.to);
+      if (span.size() > 0) span.Encode(range.detail);
+    }
+    range.end_offset = end.Encode();
+    return range;
+  }
+
+  Offsets FromSpark(const std::string& text) const {
+    const std::optional<Offsets> offsets = ParseOffsetsJson(text);
+    const auto is_read = [&](const auto& entry) {
+      return entry.second >= 0 && std::ranges::contains(layout_.partitions, entry.first);
+    };
+    if (!offsets || (!offsets->empty() && std::ranges::none_of(*offsets, is_read)))
+      FailForeignOffset(text, spec_.description);
+    return *offsets;
   }
 
   // Checks the ids of the topics whose records have come after a pause.
