@@ -16,6 +16,7 @@
 #include "formats/adapt.h"
 #include "formats/file_format.h"
 #include "types/ddl.h"
+#include "types/size_limits.h"
 #include "types/text.h"
 
 namespace tailrace::delta {
@@ -106,12 +107,12 @@ void SetProperty(const std::string& key, const std::string& value, Json& configu
 Definition::Definition(std::string protocol_action, std::string metadata_action)
     : protocol(std::move(protocol_action)), metadata(std::move(metadata_action)) {
   try {
-    const Json versions = Json::parse(protocol).at("protocol");
+    const Json versions = Json::parse(WithinJsonLimits(protocol)).at("protocol");
     reader_version = versions.at("minReaderVersion");
     writer_version = versions.at("minWriterVersion");
     reader_features = Strings(versions, "readerFeatures");
     writer_features = Strings(versions, "writerFeatures");
-    const Json body = Json::parse(metadata).at("metaData");
+    const Json body = Json::parse(WithinJsonLimits(metadata)).at("metaData");
     id = body.at("id");
     partition_by = Strings(body, "partitionColumns");
     for (const Json values = body.value("configuration", Json());

@@ -7,6 +7,7 @@
 #include <arrow/buffer.h>
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "expr/evaluator.h"
 #include "functions/elements.h"
 
@@ -39,7 +40,11 @@ class Closure {
           fmt::format("#{}", std::ranges::find(layout, part->column) - layout.begin()), part->type,
           part->nullable);
     });
-    args_.push_back(MakeLiteral(StringConstant(ToString(*body))));
+    // Each lambda quotes the text of those inside it, so the text can double at each level.
+    const std::string text = ToString(*body);
+    if (text.size() > (16 << 20))
+      FailAnalysis("EXPRESSION_TOO_LARGE", "A lambda's text is over the limit of 16 MiB.");
+    args_.push_back(MakeLiteral(StringConstant(text)));
     args_.append_range(captured);
     evaluator_.emplace(std::vector{Fold(body)}, layout);
   }

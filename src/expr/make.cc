@@ -13,6 +13,7 @@
 #include "functions/cast.h"
 #include "functions/registry.h"
 #include "functions/rows.h"
+#include "types/size_limits.h"
 
 namespace tailrace {
 namespace {
@@ -38,6 +39,7 @@ class CallBinder : public Binder {
   const std::vector<ExprPtr>& args() const { return args_; }
 
   ExprPtr Finish(std::string_view function, Kernel kernel) {
+    CheckTypeSize(*kernel.type);
     kernel.mode = mode;
     kernel.zone = zone;
     return MakeKernelCall(std::string(function), std::move(args_), std::move(kernel));
@@ -67,16 +69,17 @@ int FindField(const arrow::DataType& parent, const ExprPtr& key, const Settings&
   }
   const std::string_view name = StringAt(*constant, 0);
   int found = -1;
-  std::string names;
   for (int i = 0; i < parent.num_fields(); ++i) {
-    names += fmt::format("{}`{}`", i > 0 ? ", " : "", parent.field(i)->name());
     if (!settings.SameName(parent.field(i)->name(), name)) continue;
     if (found >= 0)
       FailAnalysis("AMBIGUOUS_REFERENCE_TO_FIELDS", "Ambiguous reference to the field `{}`.", name);
     found = i;
   }
-  if (found < 0) FailAnalysis("FIELD_NOT_FOUND", "No such struct field `{}` in {}.", name, names);
-  return found;
+  if (found >= 0) return found;
+  std::string names;
+  for (const FieldPtr& field : parent.fields())
+    names += fmt::format("{}`{}`", names.empty() ? "" : ", ", field->name());
+  FailAnalysis("FIELD_NOT_FOUND", "No such struct field `{}` in {}.", name, names);
 }
 
 }  // namespace

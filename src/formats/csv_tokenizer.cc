@@ -2,6 +2,8 @@
 
 #include <absl/strings/ascii.h>
 
+#include "types/size_limits.h"
+
 namespace tailrace {
 namespace {
 
@@ -75,6 +77,7 @@ const char* CsvTokenizer::ReadRecord(char escape) {
       if (options_.trim_trailing) cell = absl::StripTrailingAsciiWhitespace(cell);
       cells_.push_back(cell.empty() ? std::string_view() : cell);
     }
+    if (cells_.size() > kMaxColumns) CheckColumnCount(cells_.size(), "A CSV record");
     if (at == end_ || IsLineEnd(*at)) return at;
   }
 }

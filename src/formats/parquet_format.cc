@@ -13,6 +13,7 @@
 #include "formats/file_format.h"
 #include "formats/file_writer.h"
 #include "formats/parquet_column.h"
+#include "types/size_limits.h"
 
 namespace tailrace {
 namespace {
@@ -44,7 +45,8 @@ Fields FileFields(const parquet::arrow::FileReader& reader) {
   const auto metadata = reader.parquet_reader()->metadata();
   if (const auto& values = metadata->key_value_metadata();
       values && values->Contains(kSparkSchemaKey)) {
-    return TypeFromJson(Json::parse(Unwrap(values->Get(kSparkSchemaKey))))->fields();
+    return TypeFromJson(Json::parse(WithinJsonLimits(Unwrap(values->Get(kSparkSchemaKey)))))
+        ->fields();
   }
   Fields fields;
   for (const SchemaField& field : reader.manifest().schema_fields) {

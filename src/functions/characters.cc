@@ -81,6 +81,10 @@ Kernel Mask(Binder& binder) {
 int32_t Levenshtein(Row& /*row*/, Text a, Text b, int32_t threshold) {
   thread_local std::vector<int32_t> codes;
   thread_local std::vector<int32_t> costs;
+  if (Int128{std::ssize(a)} * std::ssize(b) > Int128{1} << 32) {
+    Fail(ErrorKind::kRuntime, "EXCEED_LIMIT_LENGTH",
+         "The lengths of `levenshtein`'s texts multiply to more than the limit of 2^32.");
+  }
   codes.clear();
   while (!a.empty()) codes.push_back(CodePoint(TakeCharacter(a)));
   costs.resize(codes.size() + 1);

@@ -1,5 +1,8 @@
 // LIKE and regular expressions, on PCRE2.
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <optional>
+#include <utility>
+
 #include <absl/strings/ascii.h>
 #include <pcre2.h>
 
@@ -18,45 +21,87 @@ std::string DescribeError(int code) {
   return reinterpret_cast<const char*>(message);
 }
 
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+// PCRE2's own limit starts afresh at each position in a text, and leaves out the characters that it
+// scans. So a match that passes a low limit, and any on a long text, runs on a copy of the pattern
+// that reports each step. One thread uses it.
+class Effort {
+ public:
+  static constexpr size_t kLongestUncounted = 64 << 10;
+
+  Effort() {
+    constexpr uint32_t kQuickSteps = 10'000;
+    for (pcre2_match_context* context : {quick_.get(), counted_.get(), plain_.get()}) {
+      pcre2_jit_stack_assign(context, nullptr, stack_.get());
+      pcre2_set_heap_limit(context, kMaxMemory >> 10);
+    }
+    pcre2_set_match_limit(quick_.get(), kQuickSteps);
+    pcre2_set_match_limit(counted_.get(), UINT32_MAX);
+    pcre2_set_callout(counted_.get(), Step, this);
+  }
+
+  // For all the matches in one text.
+  void Begin(Text text) {
+    constexpr int64_t kSteps = 100'000'000;
+    constexpr int64_t kStepsPerByte = 100;
+    left_ = (kSteps + kStepsPerByte * std::ssize(text)) * kBytesPerStep;
+    position_ = 0;
+  }
+
+  pcre2_match_context* quick() const { return quick_.get(); }
+  pcre2_match_context* counted() const { return counted_.get(); }
+  pcre2_match_context* plain() const { return plain_.get(); }
+
+ private:
+  static constexpr size_t kMaxMemory = 256 << 20;
+  static constexpr int64_t kBytesPerStep = 16;
+
+  static int Step(pcre2_callout_block* block, void* data) {
+    Effort& effort = *static_cast<Effort*>(data);
+    const auto position = static_cast<int64_t>(block->current_position);
+    effort.left_ -= kBytesPerStep + std::abs(position - std::exchange(effort.position_, position));
+    return effort.left_ < 0 ? PCRE2_ERROR_MATCHLIMIT : 0;
+  }
+  static Owned<pcre2_match_context> NewContext() {
+    return {pcre2_match_context_create(nullptr), pcre2_match_context_free};
+  }
+
+  Owned<pcre2_jit_stack> stack_{pcre2_jit_stack_create(32 << 10, kMaxMemory, nullptr),
+                                pcre2_jit_stack_free};
+  Owned<pcre2_match_context> quick_ = NewContext();
+  Owned<pcre2_match_context> counted_ = NewContext();
+  Owned<pcre2_match_context> plain_ = NewContext();
+  int64_t left_ = 0;
+  int64_t position_ = 0;
+};
+
 // Holds its last match, so one thread uses it.
 class Regex {
  public:
-  explicit Regex(Text pattern) {
-    // Java ends lines at more than \n, and can intersect character classes.
-    const std::string text = std::string("(*ANY)").append(pattern);
-    const uint32_t classes = pattern.contains("&&") ? PCRE2_ALT_EXTENDED_CLASS : 0;
+  // Java ends lines at more than \n.
+  explicit Regex(Text pattern) : pattern_(std::string("(*ANY)").append(pattern)) {
     int error = 0;
-    size_t offset = 0;
-    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
-                              PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | classes, &error, &offset,
-                              nullptr));
+    code_ = Compile(0, error);
     if (!code_) {
+      constexpr size_t kLongestShown = 200;
       Fail(ErrorKind::kRuntime, "INVALID_PARAMETER_VALUE.PATTERN",
-           "The pattern '{}' is invalid: {}.", pattern, DescribeError(error));
+           "The pattern '{}' is invalid: {}.", FirstCharacters(pattern, kLongestShown),
+           DescribeError(error));
     }
-    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
     match_.reset(pcre2_match_data_create_from_pattern(code_.get(), nullptr));
   }
 
-  bool Find(Text text, size_t from = 0) {
+  bool Find(Text text) {
     text_ = text;
-    const auto match = [&](uint32_t options) {
-      return pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                         options, match_.get(), nullptr);
-    };
-    int result = match(0);
-    if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = match(PCRE2_NO_JIT);
-    if (result < PCRE2_ERROR_NOMATCH) {
-      Fail(ErrorKind::kRuntime, "INVALID_PARAMETER_VALUE.PATTERN",
-           "A regular expression gave up on a value: {}.", DescribeError(result));
-    }
-    return result >= 0;
+    counts_ = false;
+    return FindFrom(0);
   }
 
   bool FindNext() {
-    if (begin() < end()) return Find(text_, end());
-    return end() < text_.size() &&
-           Find(text_, end() + FirstCharacters(text_.substr(end()), 1).size());
+    if (begin() < end()) return FindFrom(end());
+    return end() < text_.size() && FindFrom(end() + FirstCharacters(text_.substr(end()), 1).size());
   }
 
   size_t begin(int group = 0) const { return pcre2_get_ovector_pointer(match_.get())[2 * group]; }
@@ -74,9 +119,44 @@ class Regex {
   }
 
  private:
-  std::unique_ptr<pcre2_code, void (*)(pcre2_code*)> code_{nullptr, pcre2_code_free};
-  std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match_{nullptr,
-                                                                        pcre2_match_data_free};
+  Owned<pcre2_code> Compile(uint32_t options, int& error) const {
+    // Java can intersect character classes.
+    if (pattern_.contains("&&")) options |= PCRE2_ALT_EXTENDED_CLASS;
+    size_t offset = 0;
+    Owned<pcre2_code> code(
+        pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern_.data()), pattern_.size(),
+                      PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | options, &error, &offset, nullptr),
+        pcre2_code_free);
+    if (code) pcre2_jit_compile(code.get(), PCRE2_JIT_COMPLETE);
+    return code;
+  }
+
+  bool FindFrom(size_t from) {
+    thread_local Effort effort;
+    const auto match = [&](const Owned<pcre2_code>& code, pcre2_match_context* context) {
+      return pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(text_.data()), text_.size(), from,
+                         0, match_.get(), context);
+    };
+    int result = counts_ || text_.size() > Effort::kLongestUncounted ? PCRE2_ERROR_MATCHLIMIT
+                                                                     : match(code_, effort.quick());
+    if (result == PCRE2_ERROR_MATCHLIMIT) {
+      if (!std::exchange(counts_, true)) effort.Begin(text_);
+      if (int error = 0; !counting_) counting_ = Compile(PCRE2_AUTO_CALLOUT, error);
+      // A pattern of thousands of items has no room for the reports.
+      result = *counting_ ? match(*counting_, effort.counted()) : match(code_, effort.plain());
+    }
+    if (result < PCRE2_ERROR_NOMATCH) {
+      Fail(ErrorKind::kRuntime, "INVALID_PARAMETER_VALUE.PATTERN",
+           "A regular expression gave up on a value: {}.", DescribeError(result));
+    }
+    return result >= 0;
+  }
+
+  std::string pattern_;
+  Owned<pcre2_code> code_{nullptr, pcre2_code_free};
+  std::optional<Owned<pcre2_code>> counting_;
+  Owned<pcre2_match_data> match_{nullptr, pcre2_match_data_free};
+  bool counts_ = false;
   Text text_;
 };
 
@@ -86,7 +166,10 @@ struct LikePattern : Regex {
   explicit LikePattern(Text key) : Regex(Translate(key[0], key.substr(1))) {}
 
   static std::string Translate(char escape, Text pattern) {
+    // What is between two % takes the first place where it fits, and is never tried further on.
     std::string regex = kIgnoreCase ? "(?si)\\A" : "(?s)\\A";
+    std::string piece;
+    bool floats = false;
     for (size_t i = 0; i < pattern.size(); ++i) {
       const bool escaped = pattern[i] == escape;
       if (escaped &&
@@ -96,13 +179,17 @@ struct LikePattern : Regex {
                      "In the pattern '{}', the escape character must precede %, _ or itself.",
                      pattern);
       }
-      if (!escaped && (pattern[i] == '%' || pattern[i] == '_')) {
-        regex += pattern[i] == '%' ? ".*" : ".";
+      if (!escaped && pattern[i] == '%') {
+        regex += std::exchange(floats, true) ? "(?>.*?" + piece + ")" : piece;
+        piece.clear();
+      } else if (!escaped && pattern[i] == '_') {
+        piece += '.';
       } else {
-        regex.append(absl::ascii_ispunct(pattern[i]) ? "\\" : "").push_back(pattern[i]);
+        piece.append(absl::ascii_ispunct(pattern[i]) ? "\\" : "").push_back(pattern[i]);
       }
     }
-    return regex + "\\z";
+    if (floats && piece.empty()) return regex;
+    return regex + (floats ? ".*" : "") + piece + "\\z";
   }
 };
 

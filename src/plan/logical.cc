@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include "base/error.h"
 #include "base/overloaded.h"
 
 namespace tailrace::plan {
@@ -35,6 +36,20 @@ void Explain(const Node& node, int depth, std::string& out) {
                   "(", absl::StrJoin(details, ", "), ") -> [",
                   absl::StrJoin(node.output, ", ", name_of), "]\n");
   for (const NodePtr& input : node.inputs) Explain(*input, depth + 1, out);
+}
+
+// Every window function and subquery is a step of its own, so a short text can make a long chain.
+// Steps are visited, and run, by recursion.
+void CheckChainLength(const std::vector<NodePtr>& inputs) {
+  constexpr int kMaxSteps = 3000;
+  int steps = 0;
+  for (const auto* below = &inputs; !below->empty(); below = &below->front()->inputs) {
+    if (++steps <= kMaxSteps) continue;
+    FailAnalysis("PLAN_TOO_LARGE",
+                 "The query is over the limit of {} steps in a row. Each window function and "
+                 "subquery adds to them.",
+                 kMaxSteps);
+  }
 }
 
 }  // namespace
@@ -75,6 +90,7 @@ std::vector<ExprPtr> ExprsOf(const std::vector<SortKey>& keys) {
 
 NodePtr MakeNode(Node::Operation operation, std::vector<NodePtr> inputs,
                  std::vector<Columns> rejected_columns) {
+  CheckChainLength(inputs);
   const bool streaming = std::ranges::any_of(inputs, &Node::streaming);
   return std::make_shared<Node>(std::move(operation), std::move(inputs), streaming,
                                 std::move(rejected_columns));
@@ -116,10 +132,13 @@ bool PassesColumns(const Node& node) {
 
 Columns AvailableColumns(const Node& node) {
   Columns columns;
-  if (PassesColumns(node)) {
-    for (const NodePtr& input : node.inputs) columns.append_range(AvailableColumns(*input));
-  }
-  columns.append_range(NewColumns(node.operation));
+  const auto add = [&](this const auto& self, const Node& below) -> void {
+    if (PassesColumns(below)) {
+      for (const NodePtr& input : below.inputs) self(*input);
+    }
+    columns.append_range(NewColumns(below.operation));
+  };
+  add(node);
   return columns;
 }
 

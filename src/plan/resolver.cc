@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/ascii.h>
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
@@ -20,6 +21,46 @@ ExprPtr OrElse(const ExprPtr& test, bool otherwise, const Settings& settings) {
   return MakeCall("coalesce", {test, MakeLiteral(BoolConstant(otherwise))}, settings);
 }
 
+// `CASE x WHEN` and their like repeat a part of the text, so nesting them doubles the work at each
+// level. This counts the work on one expression, with its subqueries.
+class Effort {
+ public:
+  Effort() { spent_ = open_++ == 0 ? 0 : spent_; }
+  Effort(const Effort&) = delete;
+  ~Effort() { --open_; }
+
+  void Add(const Resolved& part) {
+    constexpr int64_t kMaxCalls = 250'000;
+    constexpr int64_t kLeavesForACall = 16;
+    constexpr int64_t kBytesForALeaf = 256;
+    spent_ += part.expr->kind == Expr::Kind::kCall ? kLeavesForACall : 1;
+    spent_ += std::ssize(part.text) / kBytesForALeaf;
+    if (spent_ <= kMaxCalls * kLeavesForACall) return;
+    FailAnalysis("EXPRESSION_TOO_LARGE",
+                 "An expression is over the limit of {} calls, counting each use of a part.",
+                 kMaxCalls);
+  }
+
+ private:
+  static inline thread_local int open_ = 0;
+  static inline thread_local int64_t spent_ = 0;
+};
+
+// Aliases that use each other build an expression deeper than the text of any of them.
+void CheckAliasDepth(const Resolved& alias) {
+  absl::flat_hash_map<const Expr*, int> depths;
+  const auto depth_of = [&](this const auto& self, const Expr& expr) -> int {
+    if (const auto known = depths.find(&expr); known != depths.end()) return known->second;
+    int below = 0;
+    for (const ExprPtr& arg : expr.args) below = std::max(below, self(*arg));
+    return depths[&expr] = below + 1;
+  };
+  if (depth_of(*alias.expr) <= 2 * ast::kMaxDepth) return;
+  FailAnalysis("EXPRESSION_TOO_LARGE",
+               "With the aliases that it uses, `{}` is over the limit of {} levels.", alias.name,
+               2 * ast::kMaxDepth);
+}
+
 }  // namespace
 
 Resolved Resolved::Of(const NamedColumn& column) {
@@ -33,7 +74,10 @@ NamedColumn Resolved::AsColumn() const {
 }
 
 Resolved Resolver::Resolve(const ast::Expr& expr) {
-  return std::visit([&](const auto& node) { return ResolveNode(node); }, expr.node);
+  Effort effort;
+  Resolved result = std::visit([&](const auto& node) { return ResolveNode(node); }, expr.node);
+  effort.Add(result);
+  return result;
 }
 
 std::vector<Resolved> Resolver::ResolveItem(const ast::Expr& expr) {
@@ -81,15 +125,23 @@ Resolved Resolver::ResolveNode(const ast::Column& column) {
   }
   if (const auto outer = scope_.HasFrameOf(column) ? std::nullopt : FindOuter(column))
     return *outer;
-  const auto alias = std::ranges::find_if(
-      aliases, [&](const Resolved& item) { return settings_.SameName(item.name, column.name[0]); });
-  const bool has_alias = alias != aliases.end() && !column.plan_id;
-  if (!has_alias || !prefer_aliases || inside_aggregate_ || column.name.size() > 1) {
+  const auto find_alias = [&]() -> const Resolved* {
+    const auto found = std::ranges::find_if(aliases, [&](const Resolved& item) {
+      return settings_.SameName(item.name, column.name[0]);
+    });
+    return found == aliases.end() || column.plan_id ? nullptr : &*found;
+  };
+  if (!prefer_aliases || inside_aggregate_ || column.name.size() > 1 || find_alias() == nullptr) {
     if (const auto match = scope_.Find(column, settings_, with_dropped)) {
       return ExtractFields(Resolved::Of(match->column), match->fields);
     }
   }
-  if (has_alias) return ExtractFields(*alias, {column.name.begin() + 1, column.name.end()});
+  if (const Resolved* alias = find_alias()) {
+    CheckAliasDepth(*alias);
+    Resolved value = *alias;
+    if (!prefer_aliases) value.text = fmt::format("lateralAliasReference({})", alias->name);
+    return ExtractFields(std::move(value), {column.name.begin() + 1, column.name.end()});
+  }
   if (const auto outer = FindOuter(column)) return *outer;
   if (const std::string name = absl::AsciiStrToLower(column.name[0]);
       column.name.size() == 1 &&

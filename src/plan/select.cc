@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "types/size_limits.h"
 
 namespace tailrace::plan {
 namespace {
@@ -51,9 +52,11 @@ class SelectPlanner {
     resolver_.calls = &aggregate_.calls;
     resolver_.overs = &overs_;
     resolver_.subqueries = &subqueries_;
+    CheckColumnCount(select_.items.size(), "A select list");
     for (const ast::ExprPtr& item : select_.items) {
       const std::vector<Resolved> resolved = resolver_.ResolveItem(*item);
       items_.append_range(resolved);
+      CheckColumnCount(items_.size(), "A select list");
       if (std::holds_alternative<ast::Alias>(item->node)) resolver_.aliases.append_range(resolved);
     }
     for (const ast::Expr* key : keys_naming_items) {

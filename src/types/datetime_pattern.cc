@@ -350,6 +350,8 @@ std::optional<int64_t> DatetimePattern::Parse(std::string_view text, absl::TimeZ
 void DatetimePattern::Format(int64_t micros, absl::TimeZone zone, std::string& out) const {
   static constexpr std::string_view kOrdinals[] = {"1st", "2nd", "3rd", "4th"};
   const int64_t local = ToLocal(micros, zone);
+  // The local time wraps around at the ends of the range.
+  const auto offset = static_cast<int64_t>(__int128{local} - micros);
   const int64_t days = FloorDivide(local, kMicrosPerDay);
   const int64_t time = FloorModulo(local, kMicrosPerDay);
   const CivilDate date = ToCivil(days);
@@ -378,13 +380,13 @@ void DatetimePattern::Format(int64_t micros, absl::TimeZone zone, std::string& o
       if (step.count == 4) out += date.year > 0 ? "Anno Domini" : "Before Christ";
       if (step.count < 4) out += date.year > 0 ? "AD" : "BC";
     } else if ((letter == 'V' || letter == 'z') && zone.name().starts_with("Fixed/")) {
-      FormatOffset({'X', 5}, local - micros, out);
+      FormatOffset({'X', 5}, offset, out);
     } else if (letter == 'V') {
       out += zone.name();
     } else if (letter == 'z') {
       out += zone.At(absl::FromUnixMicros(micros)).zone_abbr;
     } else if (letter != '[' && letter != ']') {
-      FormatOffset(step, local - micros, out);
+      FormatOffset(step, offset, out);
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "types/ddl.h"
+#include "types/size_limits.h"
 #include "types/type_names.h"
 
 namespace tailrace {
@@ -91,12 +92,7 @@ TypePtr TypeFromJson(const Json& json) {
 }
 
 TypePtr ParseJsonType(std::string_view text) {
-  // A struct takes three levels of JSON. Copying or printing deeper JSON could exhaust the stack.
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    CheckTypeDepth(depth / 3);
-    return true;
-  };
-  const Json json = Json::parse(text, limit_depth, false);
+  const Json json = Json::parse(WithinJsonLimits(text), nullptr, false);
   if (json.is_discarded()) FailJsonType("the text is not valid JSON.");
   return TypeFromJson(json);
 }

@@ -6,6 +6,7 @@
 #include <absl/strings/match.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
+#include <roaring/roaring64.h>
 #include <roaring/roaring64map.hh>
 
 #include "delta/deletion_vector.h"
@@ -28,8 +29,17 @@ TypePtr Plain(const TypePtr& type) {
 }
 
 roaring::Roaring64Map ParseBitmap(std::string_view bytes) {
-  return bytes.empty() ? roaring::Roaring64Map()
-                       : roaring::Roaring64Map::readSafe(bytes.data(), bytes.size());
+  if (bytes.empty()) return {};
+  // readSafe checks only lengths, and the C++ class cannot check the rest.
+  const std::unique_ptr<roaring64_bitmap_t, void (*)(roaring64_bitmap_t*)> trial(
+      roaring64_bitmap_portable_deserialize_safe(bytes.data(), bytes.size()),
+      roaring64_bitmap_free);
+  const char* cause = "it is cut short";
+  if (!trial || !roaring64_bitmap_internal_validate(trial.get(), &cause)) {
+    Fail(ErrorKind::kExecution, "DELTA_DELETION_VECTOR_DAMAGED",
+         "A deletion vector is not a valid Roaring bitmap: {}.", cause);
+  }
+  return roaring::Roaring64Map::readSafe(bytes.data(), bytes.size());
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "connectors/kafka/topic_sink.h"
 #include "connectors/kafka/topic_spec.h"
 #include "types/ddl.h"
+#include "types/size_limits.h"
 #include "types/text.h"
 
 namespace tailrace {
@@ -94,11 +95,13 @@ std::optional<Point> PointOf(const Json& position) {
 kafka::Points PointsOf(const Options& options, std::string key, const std::string& hub) {
   kafka::Points points{key, Point{Point::Kind::kLatest}};
   try {
-    if (const auto text = options.Get(key)) points.otherwise = PointOf(Json::parse(*text)).value();
+    if (const auto text = options.Get(key))
+      points.otherwise = PointOf(Json::parse(WithinJsonLimits(*text))).value();
     points.option = key += 's';
-    const Json each = Json::parse(options.Get(key, "{}"));
+    const Json each = Json::parse(WithinJsonLimits(options.Get(key, "{}")));
     for (const auto& [name, position] : each.items()) {
-      points.by_partition[{hub, Json::parse(name).at("partitionId")}] = PointOf(position).value();
+      points.by_partition[{hub, Json::parse(WithinJsonLimits(name)).at("partitionId")}] =
+          PointOf(position).value();
     }
   } catch (const Error&) {
     throw;

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "types/size_limits.h"
 #include "types/type_names.h"
 
 namespace tailrace::avro {
@@ -235,11 +236,7 @@ std::string Schema::KindName() const { return std::string(kKindNames[static_cast
 
 SchemaPtr ParseSchema(std::string_view json) {
   try {
-    const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-      CheckTypeDepth(depth / 3);
-      return true;
-    };
-    return Parser().Parse(Json::parse(json, limit_depth), "");
+    return Parser().Parse(Json::parse(WithinJsonLimits(json)), "");
   } catch (const Json::exception& error) {
     FailSchema(error.what());
   }
