@@ -11,12 +11,7 @@ add_compile_definitions(NDEBUG)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 add_link_options(LINKER:--as-needed)
 
-set(TAILRACE_SANITIZE "" CACHE STRING "Value for -fsanitize")
-if(TAILRACE_SANITIZE)
-  add_compile_options(-fsanitize=${TAILRACE_SANITIZE} -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=${TAILRACE_SANITIZE})
-endif()
-
+include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
 enable_testing()
@@ -26,3 +21,4 @@ foreach(folder base storage types formats functions expr plan sql delta state op
                connectors python session pipelines connect monitor cli)
   add_subdirectory(src/${folder})
 endforeach()
+add_subdirectory(tests/fuzz)

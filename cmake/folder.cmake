@@ -12,6 +12,7 @@ function(tailrace_folder name)
   add_library(tailrace_${name} STATIC ${sources})
   target_include_directories(tailrace_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(tailrace_${name} PUBLIC ${arg_USES})
+  tailrace_precompile(tailrace_${name})
 
   file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/${name}/*.cc)
   if(tests)

@@ -21,7 +21,7 @@ ENVIRONMENT = Path(os.environ["TAILRACE_ENV"])
 @functools.cache
 def included_by(file: Path) -> list[Path]:
     names = re.findall(r'^#include "(.+)"', file.read_text(encoding="utf-8"), re.MULTILINE)
-    paths = (folder / name for name in names for folder in (ROOT / "src", ROOT / "tests" / "unit"))
+    paths = (ROOT / folder / name for name in names for folder in ("src", "tests", "tests/unit"))
     return [path for path in paths if path.exists()]
 
 
