@@ -4,7 +4,8 @@ JOBS ?= $(shell nproc)
 TAILRACE := build/bin/tailrace
 DEMO := build/demo
 
-.PHONY: build demo test lint format bench soak differential expressions docstrings interop asan tsan configure clean
+.PHONY: build demo test lint format bench soak differential expressions docstrings interop
+.PHONY: package bundle installs asan tsan fuzz configure clean
 
 build: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS) --target tailrace
@@ -49,13 +50,31 @@ docstrings: build
 interop: build
 	PYTHONPATH=bench $(ENV) pytest tests/interop $(ARGS)
 
-asan tsan:
-	$(ENV) cmake --preset $@ --log-level=WARNING
-	$(ENV) cmake --build --preset $@ --parallel $(JOBS)
-	$(ENV) ctest --test-dir build/$@ --parallel $(JOBS) --output-on-failure
+package:
+	JOBS=$(JOBS) $(ENV) python -m pip wheel --verbose --disable-pip-version-check --no-deps --wheel-dir dist .
+
+# The wheel's build hook calls this.
+bundle: build
+	$(ENV) python scripts/wheel/bundle.py $(TAILRACE) build/bundle
+
+installs: package
+	JOBS=$(JOBS) $(ENV) pytest tests/installs $(ARGS)
+
+# The tests that are left out measure memory, which a sanitizer multiplies.
+asan tsan: %: build-%
+	$(ENV) scripts/sanitized build/$@ ctest --test-dir build/$@ --parallel $(JOBS) --output-on-failure
+	$(ENV) scripts/sanitized build/$@ pytest --ignore tests/engine/test_large_state.py \
+	  --ignore tests/engine/test_limits.py $(ARGS)
+
+fuzz: build-asan
+	$(ENV) scripts/sanitized build/asan python tests/fuzz/run.py $(ARGS)
+
+build-%:
+	$(ENV) cmake --preset $* --log-level=WARNING
+	$(ENV) cmake --build --preset $* --parallel $(JOBS)
 
 configure:
 	@$(ENV) sh -c 'test -f build/build.ninja || cmake --preset release --log-level=WARNING'
 
 clean:
-	rm -rf build
+	rm -rf build dist
