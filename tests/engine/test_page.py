@@ -14,6 +14,36 @@ from harness.streams import Feed, eventually, to_delta
 
 WIDE, NARROW = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
 MARKUP = "<img src=x onerror=alert(1)>"
+PIPELINE = """
+CREATE STREAMING TABLE bronze.orders (
+  CONSTRAINT paid EXPECT (v > 0) ON VIOLATION DROP ROW,
+  CONSTRAINT small EXPECT (v < 100)
+) AS SELECT * FROM STREAM read_files('in', format => 'json', schema => 'k STRING, ts TIMESTAMP, v INT');
+
+CREATE STREAMING TABLE silver.minutes AS
+SELECT window.start AS minute, k, sum(v) AS amount
+FROM STREAM(bronze.orders) WATERMARK ts DELAY OF INTERVAL 10 SECONDS
+GROUP BY window(ts, '1 minute'), k;
+
+CREATE MATERIALIZED VIEW gold.shares AS
+SELECT k, sum(amount) / (SELECT sum(v) FROM bronze.orders) AS share FROM silver.minutes GROUP BY k;
+"""  # noqa: E501
+CHARTS = [
+    "Input rate",
+    "Process rate",
+    "Input rows",
+    "Batch duration",
+    "Operation duration",
+    "Watermark lag",
+    "Source backlog",
+    "State size",
+    "Late and malformed rows",
+]
+# Whether a canvas has a coloured pixel. Its axes and grid are grey.
+HAS_A_LINE = """canvas => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  return data.some((red, at) => at % 4 == 0 && Math.abs(red - data[at + 2]) > 50 && data[at + 3] > 200);
+}"""  # noqa: E501
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +82,43 @@ def check_layouts(tab, name):
         assert tab.evaluate("document.documentElement.scrollWidth") <= viewport["width"], size
         if folder := os.environ.get("SCREENSHOTS"):
             tab.screenshot(path=Path(folder) / f"{name}-{size}.png", full_page=True)
+
+
+def test_it_follows_a_live_pipeline(browser, expect, tmp_path):
+    (tmp_path / "shop.sql").write_text(PIPELINE)
+    feed = Feed(None, tmp_path / "in")
+    feed.add(("a", 1, 5), ("a", 2, -1), ("b", 3, 500))
+    run = Process(tmp_path, "run", "shop.sql", "--continuous", page=True)
+    with run, visit(browser, run.page.url) as tab:
+        tables = tab.locator(".graph .node")
+        expect(tables.locator(".title")).to_have_text(
+            ["bronze.orders", "silver.minutes", "gold.shares"]
+        )
+        expect(tab.locator(".graph .edge")).to_have_count(3)
+        paid = tab.locator(".expectations tr", has_text="paid").locator("td")
+        expect(paid).to_have_text(["paid", "bronze.orders", "drop", "2", "1", "33.3%"])
+
+        feed.add(("a", 200, 7))
+        expect(paid).to_have_text(["paid", "bronze.orders", "drop", "3", "1", "25%"])
+        expect(tables.nth(0)).to_contain_text("3 rows written · 2 unmet")
+        expect(tables.nth(1)).to_contain_text("2 rows")
+        feed.add(("b", 4, 1), ("b", 201, 1))
+        tables.nth(1).click()
+        expect(tab.locator("#query-name")).to_contain_text("silver.minutes")
+        expect(tab.locator("#queries [aria-current] td").nth(-2)).to_have_text("1")  # Late.
+        expect(tab.locator("#plan")).to_contain_text("Aggregate")
+
+        charts = tab.locator("#charts figure")
+        expect(charts.locator("h3")).to_have_text(CHARTS)
+        expect(charts.nth(-1)).to_contain_text(re.compile(r"late\s*1"))
+        canvases = charts.locator("canvas")
+        expect(canvases).to_have_count(8)
+        eventually(lambda: all(canvas.evaluate(HAS_A_LINE) for canvas in canvases.all()))
+        check_layouts(tab, "pipeline")
+        tab.get_by_role("link", name="3 h").click()
+        expect(charts.nth(2)).to_contain_text("per 10 s")
+        counts = 'flow="bronze.orders",expectation="small",result="failed"} 1\n'
+        assert counts in run.page.text("/metrics")
 
 
 def test_it_says_which_input_holds_the_watermark_and_shows_text_as_text(browser, expect, tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.engine import Process
-from harness.streams import delta_rows, eventually
+from harness.streams import Feed, delta_rows, eventually
 
 PREAMBLE = """
 import os, pathlib, sys, time
@@ -179,6 +179,26 @@ rate.writeStream.format("noop").queryName("q").trigger(processingTime="100 milli
     [script] = children(engine)
     run.kill()
     eventually(lambda: is_gone(engine) and is_gone(script))
+
+
+def test_a_pipeline_is_restarted_too_unless_it_is_invalid(tmp_path):
+    source = "STREAM read_files('in', format => 'json', schema => 'k STRING, v INT')"
+    (tmp_path / "copy.sql").write_text(f"CREATE STREAMING TABLE t AS SELECT v FROM {source}")
+    feed, table = Feed(None, tmp_path / "in"), tmp_path / "spark-warehouse" / "t"
+    flags = "--continuous", "--max-retries=unlimited", AT_ONCE
+    with Process(tmp_path, "run", "copy.sql", *flags) as run:
+        for retry in range(4):
+            if retry:
+                os.kill(*children(run.process.pid), signal.SIGKILL)
+            feed.add(("a", 0, retry))
+            run.await_log(f"(?s)Retry {retry} .*rows in" if retry else "rows in")
+        eventually(lambda: len(delta_rows(table)) >= 4)
+    assert delta_rows(table) == [(0,), (1,), (2,), (3,)]
+
+    (tmp_path / "copy.sql").write_text(f"CREATE STREAMING TABLE t AS SELECT w FROM {source}")
+    run = Process(tmp_path, "run", "copy.sql", *flags)
+    assert run.process.wait(60) == 1
+    assert run.await_log("(?s)no retry can mend this: .*UNRESOLVED_COLUMN")
 
 
 @pytest.mark.parametrize("flag", ["--max-retries=-1", "--max-retries=x", "--retry-interval=soon"])

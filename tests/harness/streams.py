@@ -19,7 +19,8 @@ class Feed:
     def __init__(self, spark, folder, schema="k STRING, ts TIMESTAMP, v DOUBLE", **options):
         folder.mkdir(parents=True)
         self.folder, self.files = folder, 0
-        self.frame = spark.readStream.schema(schema).options(**options).json(str(folder))
+        if spark:
+            self.frame = spark.readStream.schema(schema).options(**options).json(str(folder))
 
     def add(self, *rows):
         staged = self.folder / ".staged"

@@ -71,7 +71,7 @@ function render({ status, chosen, query, history }) {
   const end = Date.parse(query.endedAt ?? status.now) / 1000;
   // A young query's history fills the width, and is not squeezed against the right edge.
   const first = Math.min(history.time[0] ?? end - seconds, end - SHORTEST_AXIS_SECONDS);
-  drawCharts(history, [first, end]);
+  drawCharts(history, [first, end], Date.parse(status.now) / 1000);
 }
 
 async function refresh() {

@@ -98,9 +98,8 @@ class Chart {
       width: 1.5,
       spanGaps: true,
       points: { size: 4, fill: COLOURS[index] },
-      // Without a cursor, the legend has the latest value.
-      value: (plot, value, column, point) =>
-        (own ?? format)(point == null ? plot.data[column]?.findLast((any) => any != null) : value),
+      value: (_plot, value, _column, point) =>
+        (own ?? format)(point == null ? this.summaries[index] : value),
     }));
     const timeAxis = {
       stroke: INK,
@@ -126,7 +125,7 @@ class Chart {
     }, [], this.canvas);
   }
 
-  draw(history, range) {
+  draw(history, range, now) {
     this.range = range;
     const lines = this.spec.lines(history).filter(([, values]) => values.some((any) => any != null));
     const labels = lines.map(([label]) => label).join();
@@ -135,8 +134,15 @@ class Chart {
       this.plot = lines.length > 0 ? this.makePlot(lines) : null;
       this.labels = labels;
     }
-    this.plot?.setData([history.time, ...lines.map(([, values]) => values)]);
-    this.unit.textContent = this.spec.counts ? `per ${millis(history.stepSeconds * 1000)}` : this.spec.unit;
+    // What the legend shows while there is no cursor.
+    this.summaries = lines.map(([, values]) =>
+      this.spec.counts ? values.reduce((a, b) => a + b) : values.findLast((any) => any != null));
+    // A count for a step that has only begun would look like a sudden fall.
+    const isOpen = history.time.length > 1 && history.time.at(-1) + history.stepSeconds > now;
+    const end = this.spec.counts && isOpen ? -1 : undefined;
+    this.plot?.setData([history.time, ...lines.map(([, values]) => values)].map((all) => all.slice(0, end)));
+    const perStep = `per ${millis(history.stepSeconds * 1000)}, with totals`;
+    this.unit.textContent = this.spec.counts ? perStep : this.spec.unit;
     this.absent.hidden = lines.length > 0;
     this.absent.textContent = (history.time.length > 0 && this.spec.absent) || "No batch in this range";
   }
@@ -145,7 +151,7 @@ class Chart {
 let charts;
 
 // `range` is the first and last second of the time axis.
-export function drawCharts(history, range) {
+export function drawCharts(history, range, now) {
   charts ??= CHARTS.map((spec) => new Chart(spec, document.getElementById("charts")));
-  for (const chart of charts) chart.draw(history, range);
+  for (const chart of charts) chart.draw(history, range, now);
 }

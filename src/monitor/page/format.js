@@ -17,5 +17,10 @@ export const bytes = inUnits(["B", 1], ["KB", 1e3], ["MB", 1e6], ["GB", 1e9], ["
 export const millis = inUnits(["ms", 1], ["s", 1e3], ["min", 6e4], ["h", 3.6e6], ["d", 8.64e7]);
 export const time = orDash((iso) =>
   new Date(iso).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" }));
-export const between = (from, to) =>
-  millis(Math.max(0, Math.round((Date.parse(to) - Date.parse(from)) / 1000)) * 1000).replace(/^0 ms/, "0 s");
+
+export function between(from, to) {
+  const seconds = Math.max(0, Date.parse(to) - Date.parse(from)) / 1000;
+  const units = [["d", 86400], ["h", 3600], ["min", 60]];
+  const [name, size] = units.find((unit) => seconds >= 2 * unit[1]) ?? ["s", 1];
+  return `${Math.round(seconds / size)} ${name}`;
+}

@@ -3,7 +3,7 @@
 import { badge, errorNotice, html, queryLink, show, svg, table, toneOf } from "./dom.js";
 import { brief, time, whole } from "./format.js";
 
-const BOX = { width: 216, height: 78, across: 52, down: 14, letters: 24 };
+const BOX = { width: 244, height: 78, across: 52, down: 14, letters: 26 };
 // A table that several flows write shows the first of these that any of them is in.
 const STATES_BY_URGENCY = ["FAILED", "RETRYING", "RUNNING", "IDLE", "QUEUED", "SKIPPED", "STOPPED"];
 
@@ -55,8 +55,8 @@ function box({ name, flows, x, y }, queries) {
     svg("rect", { x, y, width: BOX.width, height: BOX.height, rx: 7 }),
     svg("text", { x: x + 12, y: y + 23, class: "title" }, shown),
     svg("text", { x: x + 12, y: y + 43 }, `${flows[0].kind} · `, svg("tspan", { class: "state" }, state.toLowerCase())),
-    svg("text", { x: x + 12, y: y + 63 }, `${brief(sum(flows, "rows"))} rows`,
-      failed > 0 && svg("tspan", { class: "unmet" }, ` · ${brief(failed)} failed checks`)));
+    svg("text", { x: x + 12, y: y + 63 }, `${brief(sum(flows, "rows"))} rows written`,
+      failed > 0 && svg("tspan", { class: "unmet" }, ` · ${brief(failed)} unmet`)));
 }
 
 function graph(flows, queries) {

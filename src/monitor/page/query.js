@@ -4,11 +4,13 @@ import { badge, errorNotice, html, queryLink, show, table } from "./dom.js";
 import { between, brief, bytes, millis, time, whole } from "./format.js";
 
 const labelOf = (query) => query.name ?? query.id.slice(0, 8);
+// A healthy query spends most of its time waiting for a window's end or for its trigger.
+const isWorrying = (stall) => stall && !stall.cause.startsWith("awaiting_");
 
 export function showQueries(queries, chosen) {
   const columns = [
     ["Name", (q) => html("a", { href: queryLink(q.id) }, labelOf(q)), "name"],
-    ["State", (q) => [badge(q.state), q.stall && badge("no output")]],
+    ["State", (q) => [badge(q.state), isWorrying(q.stall) && badge("no output")]],
     ["Batch", (q) => whole(q.batchId), "number optional"],
     ["Input rows/s", (q) => brief(q.inputRate), "number"],
     ["Process rows/s", (q) => brief(q.processRate), "number optional"],
@@ -34,14 +36,14 @@ export function showQuery(query, now) {
   const { stall, lastError } = query;
   show("query-name", labelOf(query), badge(query.state));
   show("query-notices",
-    stall && html("p", { id: "stall", class: "notice warn" }, stall.explanation),
+    stall && html("p", { id: "stall", class: `notice ${isWorrying(stall) ? "warn" : "plain"}` }, stall.explanation),
     lastError && errorNotice(`Last error, ${time(lastError.time)}`, lastError.message,
       query.state === "failed" ? "bad" : "plain"));
 
   const run = facts({
     Started: time(query.startedAt),
     Trigger: query.triggerIntervalMs > 0 ? `Every ${millis(query.triggerIntervalMs)}` : "As soon as there is data",
-    Restarts: `${query.restarts}, with ${query.failures} failed runs`,
+    Runs: `${query.restarts + 1}, of which ${query.failures} failed`,
     "Rows written": whole(query.totals.outputRows),
     Watermark: time(query.watermark),
     Sink: query.sink ?? "–",
