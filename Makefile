@@ -61,10 +61,10 @@ installs: package
 	JOBS=$(JOBS) $(ENV) pytest tests/installs $(ARGS)
 
 # The tests that are left out measure memory, which a sanitizer multiplies.
+UNSANITIZED := test_large_state or test_limits or stay_within_memory or larger_than_the_budget
 asan tsan: %: build-%
 	$(ENV) scripts/sanitized build/$@ ctest --test-dir build/$@ --parallel $(JOBS) --output-on-failure
-	$(ENV) scripts/sanitized build/$@ pytest --ignore tests/engine/test_large_state.py \
-	  --ignore tests/engine/test_limits.py $(ARGS)
+	$(ENV) scripts/sanitized build/$@ pytest -k "not ($(UNSANITIZED))" $(ARGS)
 
 fuzz: build-asan
 	$(ENV) scripts/sanitized build/asan python tests/fuzz/run.py $(ARGS)

@@ -215,3 +215,9 @@ def test_a_long_text_gives_the_matches_of_a_short_one(spark):
         text = json.dumps(["ab@c", "é"] * count, ensure_ascii=False)
         found = spark.sql("SELECT regexp_extract_all(?, ?, 0)", [text, pattern]).first()[0]
         assert found == ["ab@c", "é"] * count
+
+
+def test_the_offset_of_the_earliest_time_can_be_formatted(spark):
+    spark.conf.set("spark.sql.session.timeZone", "-03:30")
+    earliest = "timestamp_micros(-9223372036854775807L - 1)"
+    assert spark.sql(f"SELECT date_format({earliest}, 'XXX')").first() == ("-03:30",)

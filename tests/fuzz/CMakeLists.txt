@@ -4,7 +4,7 @@ target_compile_options(fuzz_targets PUBLIC -O0)
 target_link_libraries(fuzz_targets PUBLIC tailrace_connectors tailrace_runtime tailrace_sql)
 
 add_executable(fuzz_test seeds_test.cc)
-target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gtest_main)
+target_link_libraries(fuzz_test PRIVATE fuzz_targets GTest::gtest_main GTest::gmock)
 add_test(NAME fuzz COMMAND fuzz_test)
 
 if(TAILRACE_SANITIZE MATCHES fuzzer)

@@ -13,7 +13,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "asan"
-TARGETS = ["avro", "delta_log", "journal", "pattern", "query", "sql"]
+TARGETS = ["avro", "delta_log", "journal", "pattern", "pipeline", "query", "sql"]
 
 
 def add_conformance_queries(corpus):

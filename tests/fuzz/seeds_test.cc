@@ -1,6 +1,8 @@
+#include <cstring>
 #include <random>
 
 #include <absl/strings/escaping.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "fuzz/targets.h"
@@ -13,6 +15,19 @@ TEST(Fuzz, SeedsAreAccepted) {
   for (const auto& [name, target] : Targets()) {
     for (const std::string& seed : target.seeds)
       EXPECT_NO_THROW(target.run(seed)) << name << ": " << absl::CEscape(seed);
+  }
+}
+
+TEST(Fuzz, ADamagedDeletionVectorIsNamed) {
+  const Target& target = Targets().at("delta_log");
+  std::string log = target.seeds.back();
+  // This raises the count of bitmaps, which follows the magic number.
+  log[log.find("pathOrInlineDv") + std::strlen(R"(pathOrInlineDv":")") + 5] = '9';
+  try {
+    target.run(log);
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_THAT(error.what(), testing::HasSubstr("DELTA_DELETION_VECTOR_DAMAGED"));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "fuzz/targets.h"
 #include "sql/parser.h"
+#include "sql/pipeline_parser.h"
 
 namespace tailrace::fuzz {
 namespace {
@@ -31,6 +32,21 @@ std::vector<std::string> Queries() {
 
 void Parse(std::string_view text) { sql::ParseStatement(text, {}); }
 
+// It goes on after an error, and must still come to an end.
+void ParsePipeline(std::string_view text) {
+  sql::PipelineParser parser(text);
+  std::optional<Error> first;
+  for (bool more = true; more;) {
+    try {
+      more = parser.Next({}).has_value();
+    } catch (const Error& error) {
+      if (!first || error.condition() == "INTERNAL_ERROR") first = error;
+      parser.line();
+    }
+  }
+  if (first) throw Error(*first);
+}
+
 void Execute(std::string_view text) {
   // These may rightly take a gigabyte or run for ever; from_avro may call a schema registry.
   constexpr std::string_view kLeftOut[] = {
@@ -45,6 +61,15 @@ void Execute(std::string_view text) {
 }  // namespace
 
 Target QueryTarget() { return {Execute, Queries()}; }
+
+Target PipelineTarget() {
+  return {ParsePipeline,
+          {"CREATE OR REFRESH STREAMING TABLE s.t (CONSTRAINT c EXPECT (a > 0) ON VIOLATION DROP "
+           "ROW) COMMENT 'x' AS SELECT * FROM STREAM read_files('/x', format => 'json');\n"
+           "CREATE MATERIALIZED VIEW v PARTITIONED BY (a) TBLPROPERTIES ('k' = 'v') AS TABLE s.t;\n"
+           "CREATE FLOW f AS INSERT INTO s.t BY NAME SELECT * FROM STREAM(u);\n"
+           "CREATE TEMPORARY VIEW w AS SELECT 1"}};
+}
 
 Target SqlTarget() {
   Target target{Parse, Queries()};

@@ -42,7 +42,8 @@ class SealedCatalog : public plan::Catalog {
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kTargets{
       {"avro", AvroTarget()},       {"delta_log", DeltaLogTarget()}, {"journal", JournalTarget()},
-      {"pattern", PatternTarget()}, {"query", QueryTarget()},        {"sql", SqlTarget()}};
+      {"pattern", PatternTarget()}, {"pipeline", PipelineTarget()},  {"query", QueryTarget()},
+      {"sql", SqlTarget()}};
   return kTargets;
 }
 

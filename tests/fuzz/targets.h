@@ -21,6 +21,7 @@ Target AvroTarget();
 Target DeltaLogTarget();
 Target JournalTarget();
 Target PatternTarget();
+Target PipelineTarget();
 Target QueryTarget();
 Target SqlTarget();
 

@@ -75,9 +75,11 @@ print(spark.read.orc("times").select(shout(F.col("ts").cast("string"))).first()[
 
 class Registry(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        answer = json.dumps({"id": 1, "schema": '"long"'}).encode()
         self.send_response(200)
+        self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
-        self.wfile.write(json.dumps({"id": 1, "schema": '"long"'}).encode())
+        self.wfile.write(answer)
 
 
 def test_https_trusts_the_systems_authorities_and_no_others(installed):
