@@ -18,17 +18,24 @@ TEST(Fuzz, SeedsAreAccepted) {
   }
 }
 
+std::string Refusal(const std::string& target, std::string_view input) try {
+  Targets().at(target).run(input);
+  return "";
+} catch (const Error& error) {
+  return error.what();
+}
+
+TEST(Fuzz, AnAvroDefaultThatIsNoByteIsNamed) {
+  EXPECT_THAT(Refusal("avro", R"({"type":"record","name":"r","fields":[]}
+{"type":"record","name":"r","fields":[{"name":"a","type":"bytes","default":"\u15ff"}]})"),
+              testing::HasSubstr("above U+00FF"));
+}
+
 TEST(Fuzz, ADamagedDeletionVectorIsNamed) {
-  const Target& target = Targets().at("delta_log");
-  std::string log = target.seeds.back();
+  std::string log = Targets().at("delta_log").seeds.back();
   // This raises the count of bitmaps, which follows the magic number.
   log[log.find("pathOrInlineDv") + std::strlen(R"(pathOrInlineDv":")") + 5] = '9';
-  try {
-    target.run(log);
-    FAIL();
-  } catch (const Error& error) {
-    EXPECT_THAT(error.what(), testing::HasSubstr("DELTA_DELETION_VECTOR_DAMAGED"));
-  }
+  EXPECT_THAT(Refusal("delta_log", log), testing::HasSubstr("DELTA_DELETION_VECTOR_DAMAGED"));
 }
 
 TEST(Fuzz, MutationsAreAcceptedOrRefusedWithACause) {

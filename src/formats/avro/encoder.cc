@@ -191,8 +191,9 @@ Encoder PresentEncoder(const arrow::DataType& type, const SchemaPtr& schema) {
 std::string Latin1(std::string_view text) {
   std::string bytes;
   for (size_t i = 0; i < text.size(); ++i) {
-    const char first = text[i];
-    bytes.push_back(first >= 0 ? first : static_cast<char>(first << 6 | (text.at(++i) & 0x3f)));
+    const auto first = static_cast<uint8_t>(text[i]);
+    if (first > 0xc3) FailSchema("a default for bytes has a character above U+00FF");
+    bytes.push_back(static_cast<char>(first < 0x80 ? first : first << 6 | (text.at(++i) & 0x3f)));
   }
   return bytes;
 }
