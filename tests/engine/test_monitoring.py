@@ -102,6 +102,25 @@ def test_the_backlog_of_a_topic_counts_all_partitions(spark, server, broker, tmp
     )
 
 
+def test_the_backlog_of_folders_and_tables(spark, server, tmp_path):
+    feed, table = Feed(spark, tmp_path / "in", maxFilesPerTrigger=1), str(tmp_path / "table")
+    for number in range(4):
+        feed.add(("a", number, 1))
+        spark.range(1).write.format("delta").mode("append").save(table)
+
+    def read(**options):
+        return spark.readStream.load(table, "delta", maxFilesPerTrigger=1, **options)
+
+    for name, rows, backlog in [
+        ("folder", feed.frame, {"files": 3, "commits": None}),
+        ("snapshot", read(), {"files": 3, "commits": 0}),
+        ("commits", read(startingVersion=1), {"files": 0, "commits": 2}),
+    ]:
+        query = to_delta(rows, tmp_path / name, {"processingTime": "1 day"})
+        eventually(lambda: query.lastProgress)  # noqa: B023
+        assert server.page.query(query.id)["backlog"] == {"records": None, **backlog}, name
+
+
 def test_bad_requests_are_named(spark, server):
     query = spark.readStream.format("rate").load().writeStream.format("noop").start()
     history = f"/api/queries/{query.id}/history"

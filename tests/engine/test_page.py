@@ -112,7 +112,7 @@ def test_it_follows_a_live_pipeline(browser, expect, tmp_path):
         expect(charts.locator("h3")).to_have_text(CHARTS)
         expect(charts.nth(-1)).to_contain_text(re.compile(r"late\s*1"))
         canvases = charts.locator("canvas")
-        expect(canvases).to_have_count(8)
+        expect(canvases).to_have_count(len(CHARTS))
         eventually(lambda: all(canvas.evaluate(HAS_A_LINE) for canvas in canvases.all()))
         check_layouts(tab, "pipeline")
         tab.get_by_role("link", name="3 h").click()

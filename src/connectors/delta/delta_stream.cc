@@ -127,6 +127,7 @@ class DeltaStream : public Stream, public StreamAfterSpark, private SplitReader 
            "created again. Give the query a new checkpointLocation.",
            table_->folder().Name());
     }
+    newest_version_ = newest.number;
     if (*pin_ == 0) Pin(at);
     Allowance allowance = unlimited ? Allowance{INT64_MAX, INT64_MAX} : limits_;
     std::vector<delta::FilePtr> files;
@@ -165,6 +166,15 @@ class DeltaStream : public Stream, public StreamAfterSpark, private SplitReader 
   }
 
   int64_t PollMicros() override { return kMicrosPerSecond; }
+
+  // The files that are left of the first snapshot, and the commits that are not read in full.
+  std::map<std::string, std::string> Metrics(const std::string& end) override {
+    const Offset at = Offset::Parse(end);
+    const int64_t files = at.in_snapshot ? std::ssize(SnapshotFiles(at.version)) - at.index - 1 : 0;
+    const int64_t commits = newest_version_ - at.version + (at.in_snapshot ? 0 : 1);
+    return {{"numFilesOutstanding", std::to_string(files)},
+            {"numCommitsOutstanding", std::to_string(std::max<int64_t>(0, commits))}};
+  }
 
  private:
   void Read(const Split& split, const ScanRequest& request, MalformedRecords& malformed,
@@ -358,6 +368,7 @@ class DeltaStream : public Stream, public StreamAfterSpark, private SplitReader 
 
   const delta::TablePtr table_;
   const int64_t opened_version_;
+  int64_t newest_version_ = opened_version_;  // When Next last looked.
   const TableScan& scan_;
   const Options options_;
   const Settings settings_;

@@ -175,6 +175,10 @@ class FileStream : public Stream, public StreamAfterSpark {
 
   int64_t PollMicros() override { return new_files_.PollMicros(); }
 
+  std::map<std::string, std::string> Metrics(const std::string&) override {
+    return {{"numFilesOutstanding", std::to_string(backlog_.size())}};
+  }
+
  private:
   std::string KeyOf(const std::string& uri) const {
     return name_only_ ? uri.substr(uri.rfind('/') + 1) : uri;
