@@ -1,7 +1,7 @@
 """Registers the Python files of a pipeline with the engine that started this process.
 
-The engine embeds this file and runs it as `python -c TEXT GRAPH_ID ROOT FILES...`, with the
-engine's address in SPARK_REMOTE. It adds what Databricks has and PySpark lacks.
+The engine embeds this file and runs it as `python -c TEXT MAILBOX GRAPH_ID ROOT FILES...`, with
+the engine's address in SPARK_REMOTE. It adds what Databricks has and PySpark lacks.
 """
 
 import dataclasses
@@ -130,7 +130,8 @@ class Registry(SparkConnectGraphElementRegistry):
             super().register_flow(dataclasses.replace(flow, func=query, spark_conf=conf))
 
 
-def load(file: Path, spark: SparkSession) -> bool:
+def load(file: Path, spark: SparkSession) -> dict[str, object] | None:
+    """Returns what went wrong. The engine reports it, and so hides any secret that it quotes."""
     names = {"__name__": file.stem, "__file__": str(file), "spark": spark}
     try:
         code = compile(file.read_bytes(), file, "exec", dont_inherit=True)
@@ -138,12 +139,17 @@ def load(file: Path, spark: SparkSession) -> bool:
     except Exception as error:
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [frame for frame in report.stack if frame.filename != "<string>"]
-        report.print()
-        return False
-    return True
+        lines = [frame.lineno for frame in report.stack if frame.filename == str(file)]
+        line = lines[-1] if lines else getattr(error, "lineno", 0)
+        return {
+            "file": os.path.relpath(file),
+            "line": line or 0,
+            "text": "".join(report.format()).rstrip(),
+        }
+    return None
 
 
-def main(graph_id: str, root: str, *files: str) -> int:
+def main(mailbox: str, graph_id: str, root: str, *files: str) -> None:
     sys.path[0] = root
     spark = SparkSession.builder.getOrCreate()
     extend_pyspark(spark)
@@ -153,10 +159,10 @@ def main(graph_id: str, root: str, *files: str) -> int:
         add_pipeline_analysis_context(spark, graph_id, None),
         block_session_mutations(),
     ):
-        loaded = [load(Path(root, file), spark) for file in files]
+        failures = [load(Path(root, file), spark) for file in files]
         registry.send_flows()
-    return 0 if all(loaded) else 1
+    Path(mailbox).write_text(json.dumps([failure for failure in failures if failure]))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(*sys.argv[1:])

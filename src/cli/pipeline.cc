@@ -1,13 +1,17 @@
 #include "cli/pipeline.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <iostream>
 #include <regex>
 
 #include <absl/strings/str_split.h>
 #include <absl/time/time.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
+#include "cli/failure.h"
 #include "cli/python_process.h"
 #include "formats/text_input.h"
 #include "pipelines/spec.h"
@@ -24,7 +28,10 @@ constexpr char kLauncher[] = {
 std::string ReadText(const std::filesystem::path& file) {
   const FileSlice whole{Locate(file.string(), {}),
                         static_cast<int64_t>(std::filesystem::file_size(file))};
-  return std::string(TextInput(whole, TextOptions({}, "pipelines")).All());
+  std::string text;
+  TextInput input(whole, TextOptions({}, "pipelines"));
+  ForEachLine(input.All(), [&](std::string_view line) { text.append(line).push_back('\n'); });
+  return text;
 }
 
 bool ImportsPipelines(const std::string& path) {
@@ -41,8 +48,10 @@ bool ImportsPipelines(const std::string& path) {
 }
 
 // Returns false if a signal has stopped it.
-bool RegisterPython(const std::vector<std::string>& args, int port, const std::string& token,
-                    const Signals& signals) {
+bool RegisterPython(std::vector<std::string> args, pipelines::Graph& graph, int port,
+                    const std::string& token, const Signals& signals) {
+  const Mailbox failures;
+  args.insert(args.begin(), fmt::format("/proc/{}/fd/{}", getpid(), failures.descriptor()));
   const pid_t child = StartPython(kLauncher, args, port, token, signals);
   int status = 0;
   while (waitpid(child, &status, WNOHANG) != child) {
@@ -51,9 +60,16 @@ bool RegisterPython(const std::vector<std::string>& args, int port, const std::s
     waitpid(child, nullptr, 0);
     return false;
   }
-  if (status == 0) return true;
-  Fail(WIFEXITED(status) ? ErrorKind::kAnalysis : ErrorKind::kExecution, "PIPELINE_PYTHON_FAILED",
-       "The pipeline's Python files did not load, and no data was moved.");
+  if (status != 0) {
+    Fail(ErrorKind::kExecution, "PIPELINE_PYTHON_FAILED", "{}.",
+         FailureOfChild("Loading the pipeline's Python files", status).message);
+  }
+  for (const Json& failure : failures.Read().value_or(Json::array())) {
+    const pipelines::Origin origin{failure.at("file"), failure.at("line")};
+    graph.AddProblem(
+        origin, Error(ErrorKind::kAnalysis, "PYTHON_ERROR", failure.at("text").get<std::string>()));
+  }
+  return true;
 }
 
 }  // namespace
@@ -89,12 +105,7 @@ void RunPipeline(const Job& job, Engine& engine, pipelines::Graphs& graphs, int 
       graph->AddSql(std::filesystem::proximate(spec.root / file), ReadText(spec.root / file));
     }
   }
-  try {
-    if (python.size() > 2 && !RegisterPython(python, port, token, signals)) return;
-  } catch (const Error&) {
-    graph->ThrowIfInvalid();
-    throw;
-  }
+  if (python.size() > 2 && !RegisterPython(python, *graph, port, token, signals)) return;
 
   pipelines::UpdateRequest request = job.update;
   request.continuous |= spec.continuous || engine.conf().GetBool(pipelines::kContinuousKey, false);

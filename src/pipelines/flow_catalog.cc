@@ -8,6 +8,7 @@
 
 #include "connectors/file/file_scan.h"
 #include "plan/analyzer.h"
+#include "plan/scope.h"
 
 namespace tailrace::pipelines {
 namespace {
@@ -64,7 +65,7 @@ class FlowCatalog : public plan::Catalog {
   plan::Definition Find(const ast::Table& table) const override {
     const Output* output = context_.definitions.Find(table.name, names_.session.database);
     if (output == nullptr) return FindOutside(table);
-    if (output->IsView()) return FindView(*output);
+    if (output->IsView()) return FindView(*output, table.streaming);
     if (output->kind == Kind::kSink)
       FailAnalysis("PIPELINE_SINK_READ", "{} is a sink, which cannot be read.", output->Key());
     usage_.tables.insert(output);
@@ -104,10 +105,19 @@ class FlowCatalog : public plan::Catalog {
     return found;
   }
 
-  plan::Definition FindView(const Output& view) const {
+  plan::Definition FindView(const Output& view, bool as_stream) const {
     const Flow& flow = *context_.flows.at(view.Key())[0];
     usage_.view_conf = Overlay(usage_.view_conf, flow.conf);
-    return {Checked(flow, view, usage_), Inside(view.Key(), flow.database)};
+    const auto check = [as_stream, key = view.Key()](std::vector<plan::Scope> inputs,
+                                                     const Settings& settings) {
+      if (inputs[0].plan->streaming && !as_stream &&
+          settings.conf.GetBool("pipelines.incompatibleViewCheck.enabled", true))
+        FailAnalysis("INCOMPATIBLE_STREAMING_VIEW_READ",
+                     "{} is a stream. Read it with STREAM or readStream.", key);
+      return std::move(inputs[0]);
+    };
+    return {ast::MakeRelation(ast::Derived{{Checked(flow, view, usage_)}, check}),
+            Inside(view.Key(), flow.database)};
   }
 
   std::shared_ptr<FlowCatalog> Inside(const std::string& view, const std::string& database) const {

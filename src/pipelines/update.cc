@@ -77,8 +77,6 @@ class Update {
     try {
       PrepareTargets();
       const bool stopped = RunFlows();
-      // Stored views are made last, since a refresh can change the columns that they read.
-      if (!stopped) CreateStoredViews(plan_, conf_, place_.owner);
       End(stopped ? "STOPPED" : "COMPLETED", stopped ? "was stopped after" : "has completed in");
     } catch (...) {
       End("FAILED", "has failed after");
@@ -120,18 +118,21 @@ class Update {
   bool RunFlows() {
     Scheduler scheduler(place_, reporter_, conf_, request_.continuous);
     Show(false);
-    bool has_views = !request_.continuous;
+    // A full refresh can change the columns that stored views read.
+    bool has_views = false;
+    const auto store_views = [&] {
+      if (!has_views && (has_views = scheduler.HasReplacedAll()))
+        CreateStoredViews(plan_, conf_, place_.owner);
+    };
     constexpr int64_t kStep = 100 * kMicrosPerMilli;
     constexpr int64_t kStepsInSecond = kMicrosPerSecond / kStep;
     for (int64_t step = 1; !scheduler.Await(kStep); ++step) {
       if (caller_.wants_stop()) scheduler.Stop();
-      if (!has_views && scheduler.HasReplacedAll()) {
-        has_views = true;
-        CreateStoredViews(plan_, conf_, place_.owner);
-      }
+      store_views();
       Show(step % (request_.continuous ? 10 * kStepsInSecond : kStepsInSecond) == 0);
       if (step % (5 * kStepsInSecond) == kStepsInSecond) WriteEvents();
     }
+    store_views();
     if (!scheduler.HasReplacedAll()) {
       note_.given_up = true;
       place_.storage.Write(note_);

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "base/secrets.h"
 #include "plan/analyzer.h"
 #include "plan/explain_stages.h"
 #include "plan/optimizer.h"
@@ -54,8 +55,8 @@ plan::Query Session::Analyze(const ast::Relation& relation) const {
 
 std::string Session::Explain(const ast::Relation& relation) const {
   const plan::Query analyzed = Analyze(relation);
-  return plan::ExplainStages(*analyzed.root,
-                             *plan::Optimize(analyzed, conf_.settings(), false).root);
+  return Redact(
+      plan::ExplainStages(*analyzed.root, *plan::Optimize(analyzed, conf_.settings(), false).root));
 }
 
 BatchResult Session::Run(const ast::Relation& relation, const std::atomic<bool>& cancelled) {

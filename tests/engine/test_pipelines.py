@@ -237,7 +237,7 @@ def test_every_syntax_error_is_reported_with_its_line(pipeline):
         CREATE STREAMING TABLE c CLUSTER BY (id);
         CREATE STREAMING TABLE d (CONSTRAINT x EXPECT (true) ON VIOLATION SHOUT);
         """)
-    pipeline.python("\n@dp.table\ndef broken():\n    return undefined\n")
+    pipeline.python("\n@dp.table\ndef broken():\n    return undefined(password='hunter2hunter2')\n")
     output = pipeline.run(fails=True)
     assert re.findall(r"tables\.sql:(\d+): (\w+)", output) == [
         ("4", "PARSE_SYNTAX_ERROR"),
@@ -245,7 +245,8 @@ def test_every_syntax_error_is_reported_with_its_line(pipeline):
         ("6", "UNSUPPORTED_FEATURE"),
         ("7", "PARSE_SYNTAX_ERROR"),
     ]
-    assert 'tables.py", line 5, in broken' in output and "NameError" in output
+    assert "tables.py:5: PYTHON_ERROR" in output and "NameError" in output
+    assert "hunter2" not in output
     assert pipeline.rows("fine") is None
 
 
@@ -319,6 +320,14 @@ def test_a_dry_run_changes_nothing(pipeline, tmp_path):
 def test_a_bad_spec_is_named(pipeline, spec, message):
     pipeline.write("p/spark-pipeline.yaml", spec)
     assert message in pipeline.run(fails=True)
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_file_saved_elsewhere(pipeline, tmp_path, ending):
+    lines = ["\ufeff-- A comment", "CREATE MATERIALIZED VIEW m AS SELECT 'é' AS letter"]
+    (tmp_path / "TABLES.SQL").write_bytes(ending.join(lines).encode())
+    pipeline.run(job="TABLES.SQL")
+    assert pipeline.rows("m") == [("é",)]
 
 
 def test_a_plain_job_takes_no_pipeline_flags(pipeline):
