@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstring>
 
-#include "base/bytes.h"
 #include "base/error.h"
+#include "base/short_bytes.h"
 
 namespace tailrace {
 
@@ -58,8 +58,15 @@ void Blob::Release(Arena& arena) {
 }
 
 void ValueLayout::Pack(char* value, std::string& out) const {
-  out.append(value, fixed_bytes);
-  for (int i = 0; i < blobs; ++i) PutSized(out, blob(value, i).view());
+  const size_t start = out.size();
+  size_t most = start + fixed_bytes;
+  for (int i = 0; i < blobs; ++i) most += kLongestVarint + blob(value, i).size();
+  out.resize_and_overwrite(most, [&](char* base, size_t) {
+    char* end = CopyBytes({value, static_cast<size_t>(fixed_bytes)}, base + start);
+    for (int i = 0; i < blobs; ++i)
+      end = CopyBytes(blob(value, i).view(), WriteVarint(blob(value, i).size(), end));
+    return end - base;
+  });
 }
 
 void ValueLayout::Unpack(std::string_view packed, char* value, Arena& arena) const {

@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/short_bytes.h"
 #include "formats/json_text.h"
 #include "types/column_builder.h"
 #include "types/datetime_pattern.h"
@@ -293,7 +294,7 @@ class JsonDecoder::Impl {
     position = std::min(position, kMaxRemembered);
     if (position == parent.keys.size()) {
       parent.keys.emplace_back();
-    } else if (parent.keys[position].text == text) {
+    } else if (SameBytes(parent.keys[position].text, text)) {
       return parent.keys[position];
     }
     Target::Key& key = parent.keys[position];

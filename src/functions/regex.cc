@@ -275,8 +275,17 @@ void Split(Row& row, Text text, Text pattern, int32_t limit) {
 }  // namespace
 
 void SplitByPattern(Text text, Text pattern, int32_t limit, const std::function<void(Text)>& take) {
-  Regex& regex = Compiled<Regex>(pattern);
   size_t start = 0;
+  // Most patterns are one plain character, such as a comma.
+  if (pattern.size() == 1 && !Text("\\^$.|?*+()[]{}").contains(pattern[0])) {
+    for (size_t at = 0; limit != 1 && (at = text.find(pattern[0], start)) != Text::npos;
+         start = at + 1) {
+      take(text.substr(start, at - start));
+      if (limit > 0) --limit;
+    }
+    return take(text.substr(start));
+  }
+  Regex& regex = Compiled<Regex>(pattern);
   for (bool found = regex.Find(text); found && limit != 1; found = regex.FindNext()) {
     if (regex.end() == 0 || (pattern.empty() && regex.end() == text.size())) continue;
     take(text.substr(start, regex.begin() - start));

@@ -2,16 +2,14 @@
 #include <algorithm>
 
 #include <arrow/array/array_primitive.h>
-#include <arrow/buffer.h>
-#include <arrow/util/bit_util.h>
 
-#include "base/error.h"
 #include "expr/evaluator.h"
 #include "operators/event_time.h"
 #include "operators/exchange.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
 #include "operators/stateful.h"
+#include "types/column_builder.h"
 
 namespace tailrace {
 namespace {
@@ -30,32 +28,42 @@ class DeduplicateOperator : public StatefulOperator {
                  DescribeExprs(dedup_.keys),
                  dedup_.expiry == Expiry::kNever ? "kept for ever" : "kept until the watermark"};
 
-    // What crosses the exchange: the columns that are passed on, then the time.
-    plan::Columns sent = node.output;
-    marks_ = dedup_.mark && !sent.empty() && sent.back().id == dedup_.mark->id;
-    if (marks_) sent.pop_back();
-    if (dedup_.time) sent.push_back(*dedup_.time);
-    sent_ = PositionsOf(sent, node.inputs[0]->output);
+    plan::Columns passed = node.output;
+    marks_ = dedup_.mark && !passed.empty() && passed.back().id == dedup_.mark->id;
+    if (marks_) passed.pop_back();
+    passed_ = PositionsOf(passed, node.inputs[0]->output);
+    if (dedup_.time) time_ = PositionOf(dedup_.time->id, node.inputs[0]->output);
   }
 
   bool ActsOnWatermark() const override { return !dedup_.mark || dedup_.expiry != Expiry::kNever; }
 
  private:
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) override {
-    Exchange exchange(batch, [&](int owner, Parcel& parcel) {
-      Chunk firsts = Receive(state_->table(owner), parcel);
-      if (firsts.rows > 0) out(owner, std::move(firsts));
-    });
+    // Only the keys go to their owners. The rows stay together, however many of these are stacked.
+    Exchange exchange(batch, nullptr);
     inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
-      if (dedup_.time && !dedup_.mark) {
-        const auto [late, on_time] =
-            SplitAt(EventTimes(chunk.columns[sent_.back()]), watermarks.late);
+      std::vector<int64_t> times =
+          dedup_.time ? EventTimes(chunk.columns[time_]) : std::vector<int64_t>();
+      if (dedup_.time && !dedup_.mark && std::ranges::min(times) <= watermarks.late) {
+        const auto [late, on_time] = SplitAt(times, watermarks.late);
         batch.rejects.ReportRows(RejectReason::kLate, origin_, chunk, late, watermarks.late);
         counters_.dropped += std::ssize(late);
-        chunk = KeepRows(chunk, on_time);
+        if (on_time.empty()) return;
+        chunk = Take(chunk, on_time);
+        times = EventTimes(chunk.columns[time_]);
       }
-      exchange.SendRows(worker, SelectColumns(chunk, sent_),
-                        EncodeRows(keys_.Evaluate(chunk, batch.inputs).columns, chunk.rows, true));
+      std::vector<uint8_t> is_first(chunk.rows);
+      exchange.Visit(worker,
+                     EncodeRows(keys_.Evaluate(chunk, batch.inputs).columns, chunk.rows, true),
+                     [&](int owner, const ByteRows& keys, std::span<const int32_t> rows) {
+                       Note(state_->table(owner), keys, rows, times, is_first);
+                     });
+      chunk = SelectColumns(chunk, passed_);
+      const ArrayPtr firsts =
+          std::make_shared<arrow::BooleanArray>(chunk.rows, PackBits(is_first.data(), chunk.rows));
+      if (marks_) chunk.columns.push_back(firsts);
+      if (!dedup_.mark) chunk = KeepRows(chunk, TrueRows(*firsts));
+      if (chunk.rows > 0) out(worker, std::move(chunk));
     });
     exchange.Finish([&](int owner) {
       state_->table(owner).Expire(watermarks.eviction, [&](std::span<Record* const> records) {
@@ -64,25 +72,17 @@ class DeduplicateOperator : public StatefulOperator {
     });
   }
 
-  Chunk Receive(StateTable& table, Parcel& parcel) {
+  void Note(StateTable& table, const ByteRows& keys, std::span<const int32_t> rows,
+            const std::vector<int64_t>& times, std::vector<uint8_t>& is_first) {
     std::vector<Record*> records;
     std::vector<int32_t> added;
-    table.FindOrAdd(parcel.keys, records, added);
+    table.FindOrAdd(keys, records, added);
     counters_.updated += std::ssize(added);
-    Chunk& rows = parcel.rows;
-    if (dedup_.expiry != Expiry::kNever) {
-      const std::vector<int64_t> times = EventTimes(rows.columns.back());
-      for (const int32_t row : added) table.SetExpiry(records[row], ExpiryOf(times[row]));
+    for (const int32_t i : added) {
+      is_first[rows[i]] = 1;
+      if (dedup_.expiry != Expiry::kNever) table.SetExpiry(records[i], ExpiryOf(times[rows[i]]));
     }
     table.Relieve();
-    if (dedup_.time) rows.columns.pop_back();
-    if (!dedup_.mark) return KeepRows(rows, added);
-    if (marks_) {
-      const std::shared_ptr<arrow::Buffer> bits = Unwrap(arrow::AllocateEmptyBitmap(rows.rows));
-      for (const int32_t row : added) arrow::bit_util::SetBit(bits->mutable_data(), row);
-      rows.columns.push_back(std::make_shared<arrow::BooleanArray>(rows.rows, bits));
-    }
-    return rows;
   }
 
   int64_t ExpiryOf(int64_t time) const {
@@ -94,7 +94,8 @@ class DeduplicateOperator : public StatefulOperator {
   plan::Deduplicate dedup_;
   Evaluator keys_;
   RowOrigin origin_;
-  std::vector<int> sent_;
+  std::vector<int> passed_;
+  int time_ = 0;
   bool marks_;
 };
 

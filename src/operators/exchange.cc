@@ -1,10 +1,19 @@
 #include "operators/exchange.h"
 
+#include <numeric>
 #include <utility>
 
+#include "base/short_bytes.h"
 #include "state/key_groups.h"
 
 namespace tailrace {
+
+void Parcel::AddKey(std::string_view key) {
+  const size_t start = keys.bytes();
+  keys.tail().resize_and_overwrite(
+      start + key.size(), [&](char* base, size_t) { return CopyBytes(key, base + start) - base; });
+  keys.EndRow();
+}
 
 Exchange::Exchange(Batch& batch, Receiver receive)
     : batch_(batch), receive_(std::move(receive)), inboxes_(batch.resources.workers()) {}
@@ -33,18 +42,49 @@ void Exchange::SendRows(int worker, const Chunk& rows, ByteRows keys) {
     parcels[0] = {std::move(keys), rows};
     return Send(worker, parcels);
   }
-  const std::vector<uint64_t> hashes = HashKeys(keys);
-  std::vector<std::vector<int32_t>> owned(workers);
-  for (int32_t row = 0; row < rows.rows; ++row) {
-    owned[OwnerOf(GroupOf(hashes[row]), workers)].push_back(row);
-  }
+  const std::vector<std::vector<int32_t>> owned = Divide(keys, parcels);
   for (int owner = 0; owner < workers; ++owner) {
-    if (owned[owner].empty()) continue;
-    parcels[owner].keys.tail().reserve(keys.bytes() / workers * 9 / 8);
-    for (const int32_t row : owned[owner]) parcels[owner].keys.Add(keys[row]);
-    parcels[owner].rows = KeepRows(rows, owned[owner]);
+    if (!owned[owner].empty()) parcels[owner].rows = KeepRows(rows, owned[owner]);
   }
   Send(worker, parcels);
+}
+
+void Exchange::Visit(int worker, const ByteRows& keys, const Visitor& visit) {
+  const int workers = static_cast<int>(inboxes_.size());
+  if (workers == 1) {
+    std::vector<int32_t> rows(keys.size());
+    std::ranges::iota(rows, 0);
+    return visit(0, keys, rows);
+  }
+  std::vector<Parcel> parcels(workers);
+  std::vector<std::vector<int32_t>> owned = Divide(keys, parcels);
+  // It waits for an owner only once it has been to all those that were free.
+  for (const bool waits : {false, true}) {
+    for (int step = 0; step < workers; ++step) {
+      const int owner = (worker + step) % workers;
+      if (owned[owner].empty()) continue;
+      std::unique_lock handling(inboxes_[owner].handling, std::try_to_lock);
+      if (!handling && !waits) continue;
+      if (!handling) handling.lock();
+      visit(owner, parcels[owner].keys, owned[owner]);
+      owned[owner].clear();
+    }
+  }
+}
+
+std::vector<std::vector<int32_t>> Exchange::Divide(const ByteRows& keys,
+                                                   std::vector<Parcel>& parcels) const {
+  const int workers = static_cast<int>(inboxes_.size());
+  const std::vector<uint64_t> hashes = HashKeys(keys);
+  std::vector<std::vector<int32_t>> owned(workers);
+  for (auto& rows : owned) rows.reserve(hashes.size() / workers * 9 / 8);
+  for (int32_t row = 0; row < keys.size(); ++row)
+    owned[OwnerOf(GroupOf(hashes[row]), workers)].push_back(row);
+  for (int owner = 0; owner < workers; ++owner) {
+    parcels[owner].keys.tail().reserve(keys.bytes() / workers * 9 / 8);
+    for (const int32_t row : owned[owner]) parcels[owner].AddKey(keys[row]);
+  }
+  return owned;
 }
 
 void Exchange::Drain(int owner) {

@@ -12,6 +12,8 @@ namespace tailrace {
 
 // Keys, each with a row or with a packed value.
 struct Parcel {
+  void AddKey(std::string_view key);
+
   ByteRows keys;
   Chunk rows;
   ByteRows values;
@@ -33,6 +35,12 @@ class Exchange {
   void Send(int worker, std::vector<Parcel>& parcels);
   void SendRows(int worker, const Chunk& rows, ByteRows keys);
 
+  // For a sender that needs an answer, or that would send much that is not needed: calls `visit` in
+  // each owner's place, with its keys and their rows, and returns when all have been called.
+  using Visitor =
+      std::function<void(int owner, const ByteRows& keys, std::span<const int32_t> rows)>;
+  void Visit(int worker, const ByteRows& keys, const Visitor& visit);
+
   // After the last Send: has each owner handle what is left, and then run `finish`.
   void Finish(const std::function<void(int owner)>& finish);
 
@@ -43,6 +51,9 @@ class Exchange {
     std::deque<Parcel> parcels;
   };
 
+  // Fills a parcel's keys for each owner, and returns their rows.
+  std::vector<std::vector<int32_t>> Divide(const ByteRows& keys,
+                                           std::vector<Parcel>& parcels) const;
   void Drain(int owner);
 
   Batch& batch_;

@@ -138,7 +138,7 @@ void GroupingOperator::Flush(int worker, Partials& partials, Exchange& exchange,
 
 Parcel& GroupingOperator::ParcelFor(std::string_view key, std::vector<Parcel>& parcels) {
   Parcel& parcel = parcels[OwnerOf(GroupOf(HashKey(key)), static_cast<int>(parcels.size()))];
-  parcel.keys.Add(key);
+  parcel.AddKey(key);
   return parcel;
 }
 

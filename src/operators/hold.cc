@@ -5,6 +5,7 @@
 #include "operators/exchange.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
+#include "operators/on_time.h"
 #include "operators/stateful.h"
 
 namespace tailrace {
@@ -34,14 +35,9 @@ class HoldOperator : public StatefulOperator {
       table.Relieve();
     });
     inputs[0]->Run(batch, [&](int worker, const Chunk& chunk) {
-      const std::vector<int64_t> times = EventTimes(chunk.columns[time_]);
-      auto [late, kept] = SplitAt(times, watermarks.late);
-      batch.rejects.ReportRows(RejectReason::kLate, origin_, chunk, late, watermarks.late);
-      batch.rejects.ReportRows(RejectReason::kNullTime, origin_, chunk,
-                               SplitAt(times, kNever - 1).after);
-      std::erase_if(kept, [&](int32_t row) { return times[row] == kNever; });
-      counters_.dropped += std::ssize(late);
-
+      const std::vector<int32_t> kept =
+          OnTimeRows(batch, origin_, chunk, EventTimes(chunk.columns[time_]), watermarks.late,
+                     counters_.dropped);
       const ByteRows rows = EncodeRows(chunk.columns, chunk.rows, false);
       const int64_t first = state_->tally().fetch_add(chunk.rows);
       ByteRows keys;

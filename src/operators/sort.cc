@@ -2,9 +2,9 @@
 #include <mutex>
 
 #include "base/bytes.h"
-#include "expr/evaluator.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
+#include "operators/sort_keys.h"
 #include "state/cold_store.h"
 
 namespace tailrace {
@@ -16,7 +16,7 @@ class SortOperator : public Operator {
  public:
   SortOperator(plan::Sort sort, const plan::Columns& input, const plan::Columns& output)
       : sort_(std::move(sort)),
-        keys_(plan::ExprsOf(sort_.keys), plan::IdsOf(input)),
+        keys_(sort_.keys, input),
         output_(PositionsOf(output, input)),
         types_(plan::TypesOf(output)) {}
 
@@ -55,22 +55,12 @@ class SortOperator : public Operator {
 
  private:
   ByteRows Encode(Batch& batch, const Chunk& chunk, int64_t split, int64_t first_row) const {
-    std::vector<ByteRows> keys;
-    for (const ArrayPtr& column : keys_.Evaluate(chunk, batch.inputs).columns) {
-      keys.push_back(EncodeRows(std::span(&column, 1), chunk.rows, true));
-    }
+    const ByteRows keys = keys_.Encode(chunk, batch.inputs);
     const ByteRows rows = EncodeRows(SelectColumns(chunk, output_).columns, chunk.rows, false);
     ByteRows items;
     std::string& item = items.tail();
     for (int64_t row = 0; row < chunk.rows; ++row) {
-      for (size_t i = 0; i < keys.size(); ++i) {
-        const std::string_view key = keys[i][row];
-        item.push_back((key[0] == kEncodedNull) == sort_.keys[i].nulls_first ? 0 : 1);
-        const size_t start = item.size();
-        item.append(key.substr(1));
-        if (!sort_.keys[i].descending) continue;
-        for (char& byte : std::span(item).subspan(start)) byte = static_cast<char>(~byte);
-      }
+      item.append(keys[row]);
       AppendEncodedLong(split, item);
       AppendEncodedLong(first_row + row, item);
       item.append(rows[row]).append(BytesOf(static_cast<uint32_t>(rows[row].size())));
@@ -110,7 +100,7 @@ class SortOperator : public Operator {
   }
 
   plan::Sort sort_;
-  Evaluator keys_;
+  SortKeys keys_;
   std::vector<int> output_;
   std::vector<TypePtr> types_;
 };

@@ -4,12 +4,34 @@
 #include <set>
 
 #include "base/overloaded.h"
+#include "plan/plan_version.h"
 #include "plan/push_filters.h"
 
 namespace tailrace::plan {
 namespace {
 
 using Needed = std::set<ColumnId>;
+
+// Lets an aggregate read a window itself, where a select has only given that a name.
+void SkipWindowAlias(Node& node) {
+  const NodePtr below = node.inputs[0];
+  const auto* extend = std::get_if<Extend>(&below->operation);
+  if (extend == nullptr || extend->columns.size() != 1 || below->inputs.empty()) return;
+  const auto* window = std::get_if<TimeWindow>(&below->inputs[0]->operation);
+  const Computed& alias = extend->columns[0];
+  if (window == nullptr || alias.expr->kind != Expr::Kind::kColumn ||
+      alias.expr->column != window->window.id)
+    return;
+  ForEachExpr(node.operation, [&](ExprPtr& expr) {
+    expr = Rewrite(expr, [&](const ExprPtr& part) {
+      return part->kind == Expr::Kind::kColumn && part->column == alias.column.id ? alias.expr
+                                                                                  : nullptr;
+    });
+  });
+  for (Columns& columns : node.rejected_columns)
+    std::erase_if(columns, [&](const Column& column) { return column.id == alias.column.id; });
+  node.inputs = below->inputs;
+}
 
 // Lets an aggregate assign windows itself, if the window is just one of its keys.
 void FuseWindow(Node& node, Aggregate& aggregate) {
@@ -35,13 +57,14 @@ void FuseWindow(Node& node, Aggregate& aggregate) {
   node.inputs = below->inputs;
 }
 
-NodePtr Simplify(const Node& original) {
+NodePtr Simplify(const Node& original, int64_t version) {
   auto node = std::make_shared<Node>(original);
-  for (NodePtr& input : node->inputs) input = Simplify(*input);
+  for (NodePtr& input : node->inputs) input = Simplify(*input, version);
   ForEachExpr(node->operation, [](ExprPtr& expr) { expr = Fold(expr); });
   if (auto* scan = std::get_if<Scan>(&node->operation)) {
     for (ExprPtr& filter : scan->filters) filter = Fold(filter);
   } else if (auto* aggregate = std::get_if<Aggregate>(&node->operation)) {
+    if (version >= 2) SkipWindowAlias(*node);
     FuseWindow(*node, *aggregate);
   } else if (const auto* limit = std::get_if<Limit>(&node->operation); limit && limit->count) {
     if (const auto* sort = std::get_if<Sort>(&node->inputs[0]->operation)) {
@@ -124,7 +147,7 @@ class Pruner {
 }  // namespace
 
 Query Optimize(const Query& query, const Settings& settings, bool keep_rejected_columns) {
-  const NodePtr simplified = Simplify(*PushFilters(query.root, settings));
+  const NodePtr simplified = Simplify(*PushFilters(query.root, settings), VersionIn(settings));
   const Needed needed(std::from_range, IdsOf(query.columns));
   return {Pruner(keep_rejected_columns).Prune(*simplified, needed), query.columns};
 }

@@ -7,6 +7,7 @@
 #include "operators/event_time.h"
 #include "plan/explain_stages.h"
 #include "plan/optimizer.h"
+#include "plan/plan_version.h"
 #include "plan/streaming_rules.h"
 #include "plan/takeover.h"
 #include "runtime/takeover.h"
@@ -145,7 +146,12 @@ bool MicroBatches::ApplyPinnedSettings() {
   if (position.next_batch == 0) position.conf.clear();
   if (physical_->stateful.empty()) return false;
   Options conf = spec_.settings.conf;
-  bool changed = false;
+  const std::string wanted = std::to_string(plan::VersionIn(spec_.settings));
+  const std::string version =
+      position.conf.try_emplace(plan::kVersionKey, position.next_batch == 0 ? wanted : "1")
+          .first->second;
+  conf.Set(plan::kVersionKey, version);
+  bool changed = version != wanted;
   for (const auto& [key, value] : std::map<std::string, std::string>{
            {"spark.sql.session.timeZone", spec_.settings.zone_name},
            {std::string(kWatermarkPolicyKey), conf.Get(kWatermarkPolicyKey, "min")}}) {

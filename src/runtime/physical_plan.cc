@@ -8,6 +8,8 @@
 #include "base/overloaded.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
+#include "operators/top_rows.h"
+#include "plan/plan_version.h"
 
 namespace tailrace {
 namespace {
@@ -63,6 +65,12 @@ OperatorPtr PhysicalPlan::Build(const plan::Node& node, bool in_order) {
       IsOneOf<plan::Limit>(node) || (!node.streaming && NeedsOrder(node.operation)) ||
       (in_order &&
        !IsOneOf<plan::Aggregate, plan::Sort, plan::Join, plan::Deduplicate, plan::Over>(node));
+  const bool may_trim = IsOneOf<plan::Filter>(node) && plan::VersionIn(settings_) >= 2;
+  if (const auto most = may_trim ? RowsWantedBy(node) : std::nullopt) {
+    const plan::Node& over = *node.inputs[0];
+    return Stack(MakeFilter(node),
+                 Stack(MakeTopRows(over, *most), Build(*over.inputs[0], false), over), node);
+  }
   std::vector<OperatorPtr> inputs;
   for (int i = 0; i < node.inputs.size(); ++i)
     inputs.push_back(BuildInput(node, i, inputs_in_order));

@@ -4,22 +4,10 @@
 #include <bit>
 #include <cstring>
 
-#include "base/bytes.h"
+#include "base/short_bytes.h"
 #include "state/key_groups.h"
 
 namespace tailrace {
-namespace {
-
-// Most keys are two or three words long, and a call of memcmp would cost more than comparing them.
-bool SameKey(std::string_view a, std::string_view b) {
-  if (a.size() != b.size() || a.size() < 8 || a.size() > 24) return a == b;
-  const auto differs = [&](size_t at) {
-    return LoadUnaligned<uint64_t>(&a[at]) ^ LoadUnaligned<uint64_t>(&b[at]);
-  };
-  return (differs(0) | differs(a.size() / 2 - 4) | differs(a.size() - 8)) == 0;
-}
-
-}  // namespace
 
 RecordTable::RecordTable(ValueLayout layout) : layout_(layout) {
   if (layout.size() > std::numeric_limits<uint16_t>::max()) {
@@ -28,10 +16,11 @@ RecordTable::RecordTable(ValueLayout layout) : layout_(layout) {
   Clear(false);
 }
 
-inline RecordTable::Slot& RecordTable::Probe(std::string_view key, uint32_t hash) {
+[[gnu::always_inline]] inline RecordTable::Slot& RecordTable::Probe(std::string_view key,
+                                                                    uint32_t hash) {
   for (size_t index = hash & mask_;; index = (index + 1) & mask_) {
     Slot& slot = slots_[index];
-    if (slot.record == nullptr || (slot.hash == hash && SameKey(slot.record->key(), key)))
+    if (slot.record == nullptr || (slot.hash == hash && SameBytes(slot.record->key(), key)))
       return slot;
   }
 }
@@ -93,8 +82,8 @@ Record* RecordTable::Fill(Slot& slot, std::string_view key, uint64_t hash) {
              .value_size = static_cast<uint16_t>(value_size),
              .key_size = static_cast<uint32_t>(key.size()),
              .hash = static_cast<uint32_t>(hash)};
-  std::memset(record->value(), 0, value_size);
-  key.copy(record->value() + value_size, key.size());
+  for (int at = 0; at < value_size; at += 8) std::memset(record->value() + at, 0, 8);
+  CopyBytes(key, record->value() + value_size);
   slot = {record, record->hash};
   ++size_;
   return record;

@@ -9,7 +9,7 @@
 #include <arrow/io/memory.h>
 #include <crc32c/crc32c.h>
 
-#include "base/bytes.h"
+#include "base/short_bytes.h"
 #include "base/uuid.h"
 #include "state/key_groups.h"
 
@@ -33,9 +33,8 @@ struct Footer {
 };
 constexpr std::array<char, 8> kMagic = {'T', 'R', 'S', 'T', 'A', 'T', 'E', '1'};
 
-char* WriteSized(std::string_view bytes, char* out) {
-  out = WriteVarint(bytes.size(), out);
-  return out + bytes.copy(out, bytes.size());
+[[gnu::always_inline]] inline char* WriteSized(std::string_view bytes, char* out) {
+  return CopyBytes(bytes, WriteVarint(bytes.size(), out));
 }
 
 }  // namespace

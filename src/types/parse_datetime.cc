@@ -1,4 +1,6 @@
 // Text to dates, timestamps and calendar intervals.
+#include <algorithm>
+
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
@@ -59,6 +61,31 @@ std::optional<int64_t> PlainOffset(std::string_view name) {
   return ScanTime(scanner, time);
 }
 
+// "yyyy-MM-dd HH:mm:ss", with a space or a T, whose fixed places need no scanning.
+bool ScanUsualTimestamp(TextScanner& scanner, int64_t& days, int64_t& time) {
+  const std::string_view text = scanner.rest();
+  if (text.size() < 19 || text[4] != '-' || text[7] != '-' ||
+      (text[10] != 'T' && text[10] != ' ') || text[13] != ':' || text[16] != ':')
+    return false;
+  bool all_digits = true;
+  const auto pair = [&](size_t at) {
+    const auto tens = static_cast<unsigned>(text[at] - '0');
+    const auto ones = static_cast<unsigned>(text[at + 1] - '0');
+    all_digits &= std::max(tens, ones) < 10;
+    return static_cast<int>((10 * tens) + ones);
+  };
+  const CivilDate date = {(100 * pair(0)) + pair(2), pair(5), pair(8)};
+  const int hour = pair(11);
+  const int minute = pair(14);
+  const int second = pair(17);
+  if (!all_digits || hour >= 24 || minute >= 60 || second >= 60 || !IsValid(date)) return false;
+  days = ToDays(date);
+  time = (hour * kMicrosPerHour) + (minute * kMicrosPerMinute) + (second * kMicrosPerSecond);
+  scanner.Take(19);
+  if (scanner.Accept('.')) time += scanner.FractionMicros();
+  return true;
+}
+
 // Spark takes a time alone to be today's.
 std::optional<int64_t> ParseTimeOfToday(std::string_view text, absl::TimeZone zone) {
   TextScanner scanner(text);
@@ -84,7 +111,8 @@ std::optional<int64_t> ParseTimestamp(std::string_view text, absl::TimeZone zone
   TextScanner scanner(text);
   int64_t days = 0;
   int64_t time = 0;
-  if (!ScanTimestamp(scanner, days, time)) return ParseTimeOfToday(text, zone);
+  if (!ScanUsualTimestamp(scanner, days, time) && !ScanTimestamp(scanner, days, time))
+    return ParseTimeOfToday(text, zone);
   if (!scanner.done()) {
     if (const auto offset = PlainOffset(scanner.rest())) {
       return CombineDayAndTime(days, time - *offset);

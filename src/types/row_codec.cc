@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_nested.h>
 #include <arrow/array/data.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
@@ -15,6 +15,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/short_bytes.h"
 
 namespace tailrace {
 namespace {
@@ -122,14 +123,20 @@ void AppendValue(const ArrayData& data, int64_t row, bool as_key, std::string& o
   }
 }
 
-// Writes one column into rows whose sizes are known. Numbers and ordinary text go straight there;
-// anything else is encoded value by value first.
+// Writes one column into rows whose sizes are known. Numbers, ordinary text and structs of
+// them go straight there; anything else is encoded value by value first.
 class ColumnEncoder {
  public:
   ColumnEncoder(const arrow::Array& array, int64_t rows, bool as_keys)
       : array_(array), data_(*array.data()), rows_(rows), as_keys_(as_keys) {
     text_ = IsText(array.type_id()) && !NeedsEscapes(TextBetween(data_, 0, rows));
     if (text_ || IsNumber(*data_.type)) return;
+    is_struct_ = array.type_id() == Type::STRUCT && validity_ == nullptr;
+    if (is_struct_) {
+      for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(array).fields())
+        fields_.emplace_back(*field, rows, as_keys);
+      return;
+    }
     for (int64_t row = 0; row < rows; ++row) {
       AppendValue(data_, row, as_keys, encoded_.tail());
       encoded_.EndRow();
@@ -137,7 +144,10 @@ class ColumnEncoder {
   }
 
   void AddSizes(size_t* sizes) const {
-    if (encoded_.size() > 0) {
+    if (is_struct_) {
+      for (int64_t row = 0; row < rows_; ++row) ++sizes[row];
+      for (const ColumnEncoder& field : fields_) field.AddSizes(sizes);
+    } else if (encoded_.size() > 0) {
       for (int64_t row = 0; row < rows_; ++row) sizes[row] += encoded_[row].size();
     } else if (text_) {
       const auto* offsets = data_.GetValues<int32_t>(1);
@@ -151,7 +161,10 @@ class ColumnEncoder {
   }
 
   void Write(char* base, size_t* positions) const {
-    if (encoded_.size() > 0) {
+    if (is_struct_) {
+      WriteEach(base, positions, [](int64_t, char*) { return 0; });
+      for (const ColumnEncoder& field : fields_) field.Write(base, positions);
+    } else if (encoded_.size() > 0) {
       for (int64_t row = 0; row < rows_; ++row) {
         positions[row] += encoded_[row].copy(base + positions[row], std::string::npos);
       }
@@ -160,8 +173,7 @@ class ColumnEncoder {
       const char* text = TextBetween(data_, 0, rows_).data();
       WriteEach(base, positions, [=](int64_t row, char* out) {
         const size_t size = offsets[row + 1] - offsets[row];
-        std::memcpy(out, text + (offsets[row] - offsets[0]), size);
-        out[size] = 0;
+        *CopyBytes({text + (offsets[row] - offsets[0]), size}, out) = 0;
         return size + 1;
       });
     } else {
@@ -197,6 +209,8 @@ class ColumnEncoder {
   int64_t rows_;
   bool as_keys_;
   bool text_;
+  bool is_struct_ = false;
+  std::vector<ColumnEncoder> fields_;
   ByteRows encoded_;
 };
 

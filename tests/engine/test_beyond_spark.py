@@ -1,6 +1,7 @@
 """What Tailrace adds to Spark's streaming, and the defects of Spark that it does not copy."""
 
 import json
+import random
 import time
 
 import pytest
@@ -8,7 +9,7 @@ from pyspark import errors
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
-from harness.streams import Feed, at, delta_rows, to_delta, total
+from harness.streams import Feed, at, delta_rows, ordered, to_delta, total
 
 
 def play(query, *steps):
@@ -147,8 +148,12 @@ def test_ranking_the_groups_of_each_closed_window(feed, tmp_path):
     ]
 
 
-def test_ranking_raw_rows_waits_for_their_window_across_a_restart(spark, feed, tmp_path):
+@pytest.mark.parametrize("first_version", ["1", "2"])
+def test_ranking_raw_rows_waits_for_their_window_across_a_restart(
+    spark, feed, tmp_path, first_version
+):
     watermarked(feed).createTempView("e")
+    spark.conf.set("spark.tailrace.plan.version", first_version)
     latest = spark.sql("""
         SELECT k, v FROM (SELECT *, row_number() OVER (PARTITION BY w, k ORDER BY ts DESC) AS n
                           FROM (SELECT *, window(ts, '10 seconds') AS w FROM e))
@@ -157,9 +162,39 @@ def test_ranking_raw_rows_waits_for_their_window_across_a_restart(spark, feed, t
         query = to_delta(latest, tmp_path)
         play(query, (feed, *rows))
         query.stop()
+        spark.conf.unset("spark.tailrace.plan.version")
+        name = "holdUntilClosed" if first_version == "1" else "topRows"
+        assert query.lastProgress.stateOperators[0].operatorName == name
     assert delta_rows(tmp_path / "out") == [("a", 3), ("b", 2)]
     with pytest.raises(errors.AnalysisException, match="append output mode"):
         latest.writeStream.format("noop").outputMode("update").start()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_top_rows_equal_the_batch_querys(spark, feed, tmp_path, seed):
+    chance = random.Random(seed)
+    wanted = ["n <= 3", "n = 2", "4 > n", "n < 40L", "n = 1 AND second(ts) >= 10", "n <= 200"][seed]
+    order = ", ".join(
+        f"{key} {chance.choice(['ASC', 'DESC'])} NULLS {chance.choice(['FIRST', 'LAST'])}"
+        for key in chance.sample(["k", "v"], 2)
+    )
+    text = f"""
+        SELECT w.start, k, v, ts, n FROM (
+          SELECT *, row_number() OVER (PARTITION BY w, length(k) > 1 ORDER BY {order}, ts) AS n
+          FROM (SELECT *, window(ts, '20 seconds', '10 seconds') AS w FROM e))
+        WHERE {wanted} AND w.start < '{at(900)}'"""
+    watermarked(feed).createTempView("e")
+    keys, values = [None, "", "a", "ab", "a\0", "b" * 50], [None, -1.5, 0, 2, 7]
+    for step in (0, 1, 2, 100):
+        rows = [
+            (chance.choice(keys), 10 * step + chance.uniform(0, 10), chance.choice(values))
+            for _ in range(300)
+        ]
+        query = to_delta(spark.sql(text), tmp_path)
+        play(query, (feed, *rows))
+        query.stop()
+    spark.read.json(str(feed.folder), feed.frame.schema).createOrReplaceTempView("e")
+    assert delta_rows(tmp_path / "out") == ordered(spark.sql(text).collect()) != []
 
 
 @pytest.mark.parametrize(
