@@ -20,7 +20,7 @@ TABLES = {
 
 def lakehouse(args: argparse.Namespace, scratch: Path) -> None:
     ours = start_tailrace(scratch / "tailrace")
-    spark = start_spark(scratch / "spark", spark_peer.with_connectors())
+    spark = start_spark(scratch / "spark", spark_peer.with_connectors(), newest=False)
     print("| Job | Tailrace | Spark | Ratio |\n|---|---|---|---|")
     for job in args.jobs or TABLES:
         data = inputs.generate(TABLES[job], args.rows)

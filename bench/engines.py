@@ -1,6 +1,7 @@
-"""Tailrace and Spark, each as a process that runs jobs.py."""
+"""Engines as processes that answer requests, and the figures of their runs."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import re
@@ -8,17 +9,17 @@ import signal
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
 from deltalake import DeltaTable
 
 import spark_peer
-from jobs import MARK, PIPE
+from requests_pipe import MARK, PIPE
 
 HERE = Path(__file__).resolve().parent
-TAILRACE = str(HERE.parent / "build" / "bin" / "tailrace")
+TAILRACE = os.environ.get("TAILRACE_BINARY", str(HERE.parent / "build" / "bin" / "tailrace"))
 STATE = "spark.sql.streaming.stateStore."
 PROVIDERS = "org.apache.spark.sql.execution.streaming.state."
 HEAP = {STATE + "providerClass": PROVIDERS + "HDFSBackedStateStoreProvider"}
@@ -30,8 +31,22 @@ ROCKSDB = {
 STORES = {"heap": HEAP, "RocksDB": ROCKSDB}
 
 
+class JobFailed(RuntimeError):
+    def cause(self) -> str:
+        """The last line that names an error."""
+        causes = re.findall(r"(?:Exception|Error): (.+)", str(self))
+        return str(causes[-1][:200] if causes else self)
+
+
+@dataclasses.dataclass
+class Runs:
+    seconds: list[float]
+    cpu_seconds: list[float]
+    peak_mb: list[float]
+
+
 class Engine:
-    """A process that runs jobs.py, and stays warm between jobs."""
+    """A process that stays warm between jobs."""
 
     def __init__(self, command: list[str], folder: Path) -> None:
         folder.mkdir()
@@ -55,25 +70,42 @@ class Engine:
         print(json.dumps(request), file=self.requests, flush=True)
         for line in self.process.stdout:
             if line.startswith(MARK):
-                return float(line.removeprefix(MARK))
-        raise RuntimeError(f"{job} failed:\n{self.log.read_text()[-4000:]}")
+                answer = json.loads(line.removeprefix(MARK))
+                if isinstance(answer, str):
+                    raise JobFailed(answer)
+                return float(answer)
+        raise JobFailed(f"{job} failed:\n{self.log.read_text()[-4000:]}")
+
+    def repeat[**P](
+        self, times: int, run: Callable[P, float], *args: P.args, **kwargs: P.kwargs
+    ) -> Runs:
+        runs = Runs([], [], [])
+        for _ in range(times):
+            Path(f"/proc/{self.pid()}/clear_refs").write_text("5")  # Forgets the peak so far.
+            before = self.cpu_seconds()
+            runs.seconds.append(run(*args, **kwargs))
+            runs.cpu_seconds.append(self.cpu_seconds() - before)
+            runs.peak_mb.append(memory_mb(self.pid(), "VmHWM"))
+        return runs
+
+    def pid(self) -> int:
+        """Of the engine itself, and not of the Python that drives it."""
+        pid = self.process.pid
+        while "python" in Path(f"/proc/{pid}/comm").read_text():
+            pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+        return pid
 
     def digest(self) -> tuple[object, ...]:
-        """The number of output rows, and a sum of their hashes."""
         folder = self.out / "rows"
         is_delta = (folder / "_delta_log").exists()
         rows = duckdb.read_parquet(
             DeltaTable(folder).file_uris() if is_delta else str(folder / "*.parquet"),
             hive_partitioning=is_delta,
         )
-        values = [
-            f'epoch_us("{name}")' if "TIMESTAMP" in kind else f'"{name}"'
-            for name, kind in sorted(zip(rows.columns, map(str, rows.types), strict=True))
-        ]
-        return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
+        return digest_of(rows)
 
     def cpu_seconds(self) -> float:
-        return cpu_seconds(self.process.pid)
+        return cpu_seconds(self.pid())
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -89,38 +121,39 @@ class Engine:
         self.process.communicate()
 
 
-def family(pid: int) -> list[int]:
-    """A process, and all that it has started."""
-    children = (path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-    return [pid, *(each for group in children for child in group for each in family(int(child)))]
-
-
-def engine_pid(pid: int) -> int:
-    """`tailrace run` keeps its engine in a process below the one that is started."""
-    own = Path(f"/proc/{pid}/exe").resolve()
-    return [each for each in family(pid) if Path(f"/proc/{each}/exe").resolve() == own][-1]
+def digest_of(rows: duckdb.DuckDBPyRelation) -> tuple[object, ...]:
+    """The number of rows, and a sum of their hashes."""
+    values = [
+        f'epoch_us("{name}")' if "TIMESTAMP" in kind else f'"{name}"'
+        for name, kind in sorted(zip(rows.columns, map(str, rows.types), strict=True))
+    ]
+    return rows.aggregate(f"count(*), sum(hash({', '.join(values)}))").fetchall()[0]
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{engine_pid(pid)}/stat").read_text().rpartition(")")[2].split()
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_mb(pid: int, field: str) -> float:
-    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{engine_pid(pid)}/status").read_text())
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     assert found
     return int(found[1]) / 1024
 
 
-def start_tailrace(folder: Path, *flags: str, preload: str = "") -> Engine:
-    options = ["--threads=2", "--conf=spark.sql.session.timeZone=UTC", *flags]
+def start_tailrace(folder: Path, *flags: str, preload: str = "", cores: int = 2) -> Engine:
+    pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+    options = [f"--threads={cores}", "--ui-port=0", "--conf=spark.sql.session.timeZone=UTC", *flags]
     return Engine(
-        ["env", f"LD_PRELOAD={preload}", TAILRACE, "run", str(HERE / "jobs.py"), *options], folder
+        [*pinned, "env", f"LD_PRELOAD={preload}", TAILRACE, "run", str(HERE / "jobs.py"), *options],
+        folder,
     )
 
 
-def start_spark(folder: Path, conf: dict[str, str] | None = None) -> Engine:
-    return Engine(spark_peer.submit_command(conf or {}, str(HERE / "jobs.py")), folder)
+def start_spark(folder: Path, conf: dict[str, str] | None = None, newest: bool = True) -> Engine:
+    return Engine(
+        spark_peer.submit_command(conf or {}, str(HERE / "jobs.py"), newest=newest), folder
+    )
 
 
 def figure(times: list[float], rows: int | None) -> str:
@@ -128,6 +161,25 @@ def figure(times: list[float], rows: int | None) -> str:
     values = sorted(rows / seconds / 1e6 if rows else seconds * 1000 for seconds in times)
     unit = "M rows/s" if rows else "ms"
     return f"{statistics.median(values):.3g} {unit} ({values[0]:.3g} to {values[-1]:.3g})"
+
+
+def print_heading(first: str, peer: str) -> None:
+    print(
+        f"| {first} | Tailrace, M rows/s | {peer}, M rows/s | Ratio | M rows a CPU second | "
+        f"Peak MB | {peer}'s state |"
+    )
+    print("|---" * 7 + "|")
+
+
+def print_row(name: str, rows: int, mine: Runs, theirs: Runs, store: str) -> float:
+    """Returns the ratio of the median speeds."""
+    ratio = statistics.median(theirs.seconds) / statistics.median(mine.seconds)
+    speeds = (figure(runs.seconds, rows).replace(" M rows/s", "") for runs in (mine, theirs))
+    costs = (f"{rows / statistics.median(runs.cpu_seconds) / 1e6:.3g}" for runs in (mine, theirs))
+    peaks = (f"{statistics.median(runs.peak_mb):.0f}" for runs in (mine, theirs))
+    cells = [name, *speeds, f"{ratio:.1f}x", " : ".join(costs), " : ".join(peaks), store]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return ratio
 
 
 def require_agreement(job: str, ours: Engine, spark: Engine) -> None:

@@ -50,6 +50,20 @@ TABLES = {
         1.0,
         PARQUET,
     ),
+    "wide_json": (
+        ", ".join(
+            f"hash(i, {n}) % 10000 AS n{n}, 'v' || hash(i, -{n}) % 500 AS s{n}" for n in range(40)
+        ),
+        1.0,
+        JSON,
+    ),
+    "nested_json": (
+        """i AS id, {id: hash(i, 1) % 100000, place: {city: 'city-' || hash(i, 2) % 300,
+          "at": {lat: hash(i, 3) % 9000 / 100, lon: hash(i, 4) % 18000 / 100}}} AS user,
+        [{sku: 'sku-' || hash(i, n) % 5000, n: n} FOR n IN range(1 + i % 4)] AS items""",
+        1.0,
+        JSON,
+    ),
     "json": (
         """i AS id, hash(i, 1) % 100000 AS user, '/products/item-' || hash(i, 2) % 1000 AS page,
         ['view', 'click', 'purchase'][(1 + hash(i, 3) % 3)::INT] AS kind,

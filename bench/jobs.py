@@ -1,26 +1,21 @@
-"""The benchmark's PySpark code. The same file runs on Spark and on Tailrace.
-
-It reads requests from the pipe PIPE, one JSON object a line, and prints each result after MARK.
-spark-submit does not pass standard input on.
-"""
+"""The benchmark's PySpark code. The same file runs on Spark and on Tailrace."""
 
 import json
 import os
-import shutil
 import statistics
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from function_jobs import run_family
+from requests_pipe import serve
 
-PIPE = "requests"
-MARK = "RESULT "
 EVENTS = "id LONG, user LONG, page STRING, ts TIMESTAMP, amount LONG"
 
 
@@ -41,9 +36,27 @@ def json_ingest(spark: SparkSession, data: Path) -> DataFrame:
     return parse_events(lines)
 
 
-def tumbling(spark: SparkSession, data: Path) -> DataFrame:
-    groups = read(spark, data / "events").groupBy(F.window("ts", "1 minute"), "user")
-    return groups.agg(F.sum("amount").alias("total")).select("window.start", "user", "total")
+def wide_json(spark: SparkSession, data: Path) -> DataFrame:
+    schema = ", ".join(f"n{n} LONG, s{n} STRING" for n in range(40))
+    return spark.readStream.load(str(data / "wide_json"), "json", schema, maxFilesPerTrigger=2)
+
+
+def nested_json(spark: SparkSession, data: Path) -> DataFrame:
+    place = "STRUCT<city STRING, at STRUCT<lat DOUBLE, lon DOUBLE>>"
+    schema = f"id LONG, user STRUCT<id LONG, place {place}>, items ARRAY<STRUCT<sku STRING, n INT>>"
+    return spark.readStream.load(str(data / "nested_json"), "json", schema, maxFilesPerTrigger=2)
+
+
+def tumbling_by(*keys: str) -> Callable[[SparkSession, Path], DataFrame]:
+    def job(spark: SparkSession, data: Path) -> DataFrame:
+        named = {f"key{n}": F.expr(key) for n, key in enumerate(keys)}
+        rows = read(spark, data / "events").withColumns(named)
+        totals = rows.groupBy(F.window("ts", "1 minute"), *named).agg(
+            F.sum("amount").alias("total")
+        )
+        return totals.select("window.start", *named, "total")
+
+    return job
 
 
 def sliding(spark: SparkSession, data: Path) -> DataFrame:
@@ -74,13 +87,41 @@ def large_state(spark: SparkSession, data: Path) -> DataFrame:
 
 
 BACKLOGS: dict[str, Callable[[SparkSession, Path], DataFrame]] = {
-    job.__name__: job for job in (json_ingest, tumbling, sliding, session, join, dedup, large_state)
+    **{
+        job.__name__: job
+        for job in (json_ingest, wide_json, nested_json, sliding, session, join, dedup, large_state)
+    },
+    "tumbling": tumbling_by("user"),
+    "string_keys": tumbling_by("concat('customer-', user, '@mail.example')"),
+    "composite_keys": tumbling_by("page", "user % 100", "amount > 500"),
+    "hundred_keys": tumbling_by("user % 100"),
+    "ten_million_keys": tumbling_by("id"),
+    "hot_key": tumbling_by("if(id % 10 = 0, user, 0)"),
 }
 
 
-def run_backlog(spark: SparkSession, name: str, data: Path, out: Path) -> float:
-    """Seconds from start() until all the input is durably in Parquet files."""
-    writer = BACKLOGS[name](spark, data).writeStream.format("parquet").trigger(availableNow=True)
+def nexmark(spark: SparkSession, data: Path, options: dict[str, str]) -> DataFrame:
+    topics = json.loads(options["topics"])
+    for table, columns in json.loads(options["tables"]).items():
+        if topics:
+            kafka = {
+                "kafka.bootstrap.servers": options["broker"],
+                "kafka.max.poll.records": "10000",
+            }
+            reader = spark.readStream.format("kafka").options(**kafka, startingOffsets="earliest")
+            event = F.from_json(F.col("value").cast("string"), columns).alias("event")
+            rows = reader.load(subscribe=topics[table]).select(event).select("event.*")
+        else:
+            rows = spark.readStream.schema(columns).parquet(str(data / table))
+        rows.withWatermark("ts", "4 seconds").createOrReplaceTempView(table)
+    spark.sql(options["valid_bids"]).createOrReplaceTempView("valid_bids")
+    spark.read.parquet(str(data / "side")).createOrReplaceTempView("side")
+    return spark.sql(options["query"])
+
+
+def run_backlog(rows: DataFrame, out: Path, sink: str = "parquet") -> float:
+    """Seconds from start() until all the input is durably in the sink."""
+    writer = rows.writeStream.format(sink).trigger(availableNow=True)
     began = time.perf_counter()
     query = writer.start(str(out / "rows"), checkpointLocation=str(out / "checkpoint"))
     query.awaitTermination()
@@ -118,6 +159,9 @@ def run_kafka_job(spark: SparkSession, name: str, out: Path, options: dict[str, 
     began = time.perf_counter()
     if name == "kafka_relay":
         writer = records.select("key", "value").writeStream.format("kafka").options(**options)
+        if "realTime" in options:
+            real_time: dict[str, Any] = {"realTime": options["realTime"]}
+            writer = writer.outputMode("update").trigger(**real_time)
         writer.start(checkpointLocation=str(out / str(uuid.uuid4())))
     else:
         writer = parse_events(records).writeStream.format("delta").trigger(availableNow=True)
@@ -217,6 +261,8 @@ def run_job(
             return run_into_delta(spark, name, data, out)
         case "family":
             return run_family(spark, options["family"], data, out if "check" in options else None)
+        case "nexmark":
+            return run_backlog(nexmark(spark, data, options), out, options["sink"])
         case "merge":
             return run_merge(spark, data, out)
         case "many_commits":
@@ -226,30 +272,26 @@ def run_job(
         case "find_new_file":
             return find_new_file(spark, out, int(options["seen"]))
     if name in BACKLOGS:
-        return run_backlog(spark, name, data, out)
+        return run_backlog(BACKLOGS[name](spark, data), out)
     return run_small_batches(spark, name, out)
 
 
-def stop_queries(spark: SparkSession) -> None:
-    for query in spark.streams.active:
-        query.stop()
-
-
-def serve(requests: Iterable[str]) -> None:
+def main() -> None:
     spark = SparkSession.builder.getOrCreate()
-    for line in requests:
-        request = json.loads(line)
-        name, out = request["job"], Path(request["out"])
-        stop_queries(spark)
-        shutil.rmtree(out, ignore_errors=True)
-        os.sync()  # Or this run's syncs would wait for what the run before left unwritten.
-        for key, value in request["conf"].items():
+
+    def run(
+        job: str, data: Path, out: Path, conf: dict[str, str], options: dict[str, str]
+    ) -> float:
+        for key, value in conf.items():
             spark.conf.set(key, value)
-        seconds = run_job(spark, name, Path(request["data"]), out, request["options"])
-        print(f"{MARK}{seconds}", flush=True)
-    stop_queries(spark)
+        return run_job(spark, job, data, out, options)
+
+    def stop_queries() -> None:
+        for query in spark.streams.active:
+            query.stop()
+
+    serve(run, stop_queries)
 
 
 if __name__ == "__main__":
-    with open(PIPE) as pipe:
-        serve(pipe)
+    main()

@@ -7,11 +7,12 @@ import subprocess
 import time
 from pathlib import Path
 
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 import inputs
 import spark_peer
 from engines import HERE, Engine, figure, require_agreement, start_spark, start_tailrace
+from flink_peer import start_flink, with_options
 from servers.kafka import Broker
 
 RATE = 20_000
@@ -47,7 +48,7 @@ def kafka_ingest(args: argparse.Namespace, scratch: Path) -> None:
             engine.close()
             return walls[1:], cpus[1:]
 
-        spark = start_spark(scratch / "spark", spark_peer.with_connectors())
+        spark = start_spark(scratch / "spark", spark_peer.with_connectors(), newest=False)
         theirs = measure(spark)
         ours = start_tailrace(scratch / "tailrace")
         mine = measure(ours)
@@ -104,6 +105,34 @@ def latencies(broker: Broker, source: str, sink: str, warm_up: int, seconds: int
     return sorted(delays[warm_up * RATE :])
 
 
+def bare_relay(address: str, source: str, sink: str) -> None:
+    """The least that any relay must do: no checkpoint, and no look at the records."""
+    common = {
+        "bootstrap.servers": address,
+        "socket.nagle.disable": True,
+        "enable.metrics.push": False,
+    }
+    consumer = Consumer({**common, "group.id": "bare", "enable.auto.commit": False})
+    consumer.assign([TopicPartition(source, partition, 0) for partition in range(2)])
+    producer = Producer({**common, "linger.ms": 0.2, "enable.idempotence": True})
+    while True:
+        if first := consumer.poll(1):
+            for record in (first, *consumer.consume(1000, 0)):
+                producer.produce(sink, record.value())
+            producer.poll(0)
+
+
+def flink_relay(address: str, source: str, sink: str) -> dict[str, str]:
+    common = {"connector": "kafka", "properties_bootstrap_servers": address, "format": "raw"}
+    reader = with_options(**common, topic=source, scan_startup_mode="earliest-offset")
+    writer = with_options(**common, topic=sink, properties_linger_ms=0)
+    return {
+        "setup": f"CREATE TABLE records (body BYTES) WITH ({reader})",
+        "query": "SELECT * FROM records",
+        "sink": f"{writer}, 'sink.delivery-guarantee' = 'at-least-once'",
+    }
+
+
 def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
     """Kafka to Kafka at 20,000 rows a second, and the CPU that the same query takes when idle."""
     slow = scratch / "slow_writes.so"
@@ -132,8 +161,29 @@ def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
 
         direct = broker.topic(2)
         report("None: one pass through the broker", latencies(broker, direct, direct, 30, 10))
-        spark = start_spark(scratch / "spark", spark_peer.with_connectors())
-        relay("Spark, async tracking", spark, {**ASYNC, "kafka.linger.ms": "0"}, warm_up=50)
+        topics = broker.topic(2), broker.topic(2)
+        bare = multiprocessing.get_context("spawn").Process(
+            target=bare_relay, args=(broker.plain, *topics)
+        )
+        bare.start()
+        report("A bare loop on librdkafka", latencies(broker, *topics, 5, 10))
+        bare.terminate()
+        flink, topics = start_flink(scratch / "flink"), (broker.topic(2), broker.topic(2))
+        flink.time(
+            "kafka_relay",
+            scratch,
+            {"table.exec.mini-batch.enabled": "false"},
+            **flink_relay(broker.plain, *topics),
+        )
+        report("Flink", latencies(broker, *topics, 35, 10))
+        flink.close()
+        spark = start_spark(scratch / "spark", spark_peer.with_kafka())
+        relay(
+            "Spark, Real-Time Mode",
+            spark,
+            {"realTime": "5 minutes", "kafka.linger.ms": "0"},
+            warm_up=35,
+        )
         spark.close()
         ours = start_tailrace(scratch / "tailrace")
         relay("Tailrace, async tracking", ours, ASYNC, warm_up=10)

@@ -12,10 +12,10 @@ from servers import install
 from servers.ports import await_port, free_ports
 
 HERE = Path(__file__).resolve().parent
-PREFIX = Path(os.environ["TAILRACE_CACHE"]) / "spark"
 CONF = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
+    "spark.driver.memory": "8g",
     "spark.log.level": "ERROR",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": "2",
@@ -26,6 +26,17 @@ CONF = {
     ),
     "spark.ui.enabled": "false",
 }
+# Spark has these, in other versions.
+BUNDLED = (
+    "com.fasterxml.jackson.core",
+    "com.fasterxml.jackson.datatype",
+    "org.apache.hadoop",
+    "org.apache.logging.log4j",
+    "org.apache.parquet",
+    "org.roaringbitmap",
+    "org.scala-lang",
+    "org.slf4j",
+)
 
 
 def with_connectors() -> dict[str, str]:
@@ -35,17 +46,7 @@ def with_connectors() -> dict[str, str]:
         "org.apache.spark:spark-avro_2.13:4.1.1",
         "org.apache.spark:spark-protobuf_2.13:4.1.4",
         "io.delta:delta-spark_4.1_2.13:4.4.0",
-        # Spark has these, in other versions.
-        leave_out=(
-            "com.fasterxml.jackson.core",
-            "com.fasterxml.jackson.datatype",
-            "org.apache.hadoop",
-            "org.apache.logging.log4j",
-            "org.apache.parquet",
-            "org.roaringbitmap",
-            "org.scala-lang",
-            "org.slf4j",
-        ),
+        leave_out=BUNDLED,
     )
     return {
         "spark.driver.extraClassPath": f"{jars}/*",
@@ -56,26 +57,45 @@ def with_connectors() -> dict[str, str]:
     }
 
 
-def submit_command(conf: dict[str, str], *arguments: str) -> list[str]:
-    """A spark-submit command line, which sets its own environment."""
+def with_kafka() -> dict[str, str]:
+    """For the newest Spark."""
+    jars = install.jars("org.apache.spark:spark-sql-kafka-0-10_2.13:4.3.0", leave_out=BUNDLED)
+    return {"spark.driver.extraClassPath": f"{jars}/*"}
+
+
+def environment_for(name: str, requirements: str) -> Path:
+    """Java and Python, with a peer's package."""
+    prefix = Path(os.environ["TAILRACE_CACHE"]) / name
     setup = HERE.parent / "scripts" / "setup"
-    subprocess.run([setup, PREFIX, HERE / "environment.yml", HERE / "requirements.txt"], check=True)
+    subprocess.run([setup, prefix, HERE / "environment.yml", HERE / requirements], check=True)
+    return prefix
+
+
+def submit_command(conf: dict[str, str], *arguments: str, newest: bool = False) -> list[str]:
+    """A spark-submit command line, which sets its own environment.
+
+    Answers are checked against the client's version of Spark, and speed against the newest.
+    """
+    prefix = (
+        environment_for("newest-spark", "requirements-newest-spark.txt")
+        if newest
+        else environment_for("spark", "requirements.txt")
+    )
     return [
         "env",
-        f"JAVA_HOME={PREFIX / 'lib' / 'jvm'}",
+        f"JAVA_HOME={prefix / 'lib' / 'jvm'}",
         f"PYSPARK_PYTHON={sys.executable}",
-        f"SPARK_HOME={PREFIX / 'lib' / 'python3.12' / 'site-packages' / 'pyspark'}",
+        f"SPARK_HOME={prefix / 'lib' / 'python3.12' / 'site-packages' / 'pyspark'}",
         "SPARK_LOCAL_IP=127.0.0.1",
-        str(PREFIX / "bin" / "spark-submit"),
+        str(prefix / "bin" / "spark-submit"),
         "--master=local[2]",
-        "--driver-memory=8g",
         *(f"--conf={key}={value}" for key, value in {**CONF, **conf}.items()),
         *arguments,
     ]
 
 
 @contextlib.contextmanager
-def connect_server(more_conf: dict[str, str] | None = None) -> Iterator[str]:
+def connect_server(more_conf: dict[str, str] | None = None, newest: bool = False) -> Iterator[str]:
     """Runs Spark's own Connect server, and gives its address."""
     [port] = free_ports(1)
     conf = {
@@ -88,7 +108,9 @@ def connect_server(more_conf: dict[str, str] | None = None) -> Iterator[str]:
     }
     main = "--class=org.apache.spark.sql.connect.service.SparkConnectServer"
     with tempfile.TemporaryDirectory() as folder, open(Path(folder) / "log", "w+") as log:
-        server = subprocess.Popen(submit_command(conf, main), cwd=folder, stdout=log, stderr=log)
+        server = subprocess.Popen(
+            submit_command(conf, main, newest=newest), cwd=folder, stdout=log, stderr=log
+        )
         try:
             await_port(port, server, Path(log.name))
             yield f"sc://127.0.0.1:{port}"
