@@ -52,15 +52,9 @@ class DeduplicateOperator : public StatefulOperator {
         chunk = Take(chunk, on_time);
         times = EventTimes(chunk.columns[time_]);
       }
-      std::vector<uint8_t> is_first(chunk.rows);
-      exchange.Visit(worker,
-                     EncodeRows(keys_.Evaluate(chunk, batch.inputs).columns, chunk.rows, true),
-                     [&](int owner, const ByteRows& keys, std::span<const int32_t> rows) {
-                       Note(state_->table(owner), keys, rows, times, is_first);
-                     });
-      chunk = SelectColumns(chunk, passed_);
       const ArrayPtr firsts =
-          std::make_shared<arrow::BooleanArray>(chunk.rows, PackBits(is_first.data(), chunk.rows));
+          FindFirsts(exchange, worker, keys_.Evaluate(chunk, batch.inputs), times);
+      chunk = SelectColumns(chunk, passed_);
       if (marks_) chunk.columns.push_back(firsts);
       if (!dedup_.mark) chunk = KeepRows(chunk, TrueRows(*firsts));
       if (chunk.rows > 0) out(worker, std::move(chunk));
@@ -72,17 +66,29 @@ class DeduplicateOperator : public StatefulOperator {
     });
   }
 
-  void Note(StateTable& table, const ByteRows& keys, std::span<const int32_t> rows,
-            const std::vector<int64_t>& times, std::vector<uint8_t>& is_first) {
-    std::vector<Record*> records;
-    std::vector<int32_t> added;
-    table.FindOrAdd(keys, records, added);
-    counters_.updated += std::ssize(added);
-    for (const int32_t i : added) {
-      is_first[rows[i]] = 1;
-      if (dedup_.expiry != Expiry::kNever) table.SetExpiry(records[i], ExpiryOf(times[rows[i]]));
-    }
-    table.Relieve();
+  ArrayPtr FindFirsts(Exchange& exchange, int worker, const Chunk& keys,
+                      const std::vector<int64_t>& times) {
+    // For f(DISTINCT x) FILTER (...), the rows that the filter leaves out are not looked up.
+    const bool filtered = dedup_.mark && dedup_.mark->nullable;
+    const std::vector<int32_t> wanted =
+        filtered ? TrueRows(*keys.columns.back()) : std::vector<int32_t>();
+    const Chunk asked = filtered ? KeepRows(keys, wanted) : keys;
+    std::vector<uint8_t> is_first(keys.rows);
+    const auto note = [&](int owner, const ByteRows& owned, std::span<const int32_t> rows) {
+      StateTable& table = state_->table(owner);
+      std::vector<Record*> records;
+      std::vector<int32_t> added;
+      table.FindOrAdd(owned, records, added);
+      counters_.updated += std::ssize(added);
+      for (const int32_t i : added) {
+        const int32_t row = filtered ? wanted[rows[i]] : rows[i];
+        is_first[row] = 1;
+        if (dedup_.expiry != Expiry::kNever) table.SetExpiry(records[i], ExpiryOf(times[row]));
+      }
+      table.Relieve();
+    };
+    exchange.Visit(worker, EncodeRows(asked.columns, asked.rows, true), note);
+    return std::make_shared<arrow::BooleanArray>(keys.rows, PackBits(is_first.data(), keys.rows));
   }
 
   int64_t ExpiryOf(int64_t time) const {

@@ -216,7 +216,9 @@ class SelectPlanner {
 
   // f(DISTINCT x) is f(x) over the rows that are the first of their group with that x.
   void MarkDistinct(AggregateCall& call) {
-    Deduplicate dedup{.mark = Column{NewColumnId(), "is_first", arrow::boolean(), false}};
+    // A mark that may be null is wanted only where the last key, which is the filter, is true.
+    Deduplicate dedup{
+        .mark = Column{NewColumnId(), "is_first", arrow::boolean(), call.filter != nullptr}};
     for (const Computed& key : aggregate_.keys) {
       if (key.column.is_session) return CountDistinctInSession(call);
       dedup.keys.push_back(key.expr);

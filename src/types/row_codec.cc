@@ -130,7 +130,7 @@ class ColumnEncoder {
   ColumnEncoder(const arrow::Array& array, int64_t rows, bool as_keys)
       : array_(array), data_(*array.data()), rows_(rows), as_keys_(as_keys) {
     text_ = IsText(array.type_id()) && !NeedsEscapes(TextBetween(data_, 0, rows));
-    if (text_ || IsNumber(*data_.type)) return;
+    if (text_ || is_boolean_ || IsNumber(*data_.type)) return;
     is_struct_ = array.type_id() == Type::STRUCT && validity_ == nullptr;
     if (is_struct_) {
       for (const ArrayPtr& field : static_cast<const arrow::StructArray&>(array).fields())
@@ -155,7 +155,7 @@ class ColumnEncoder {
         sizes[row] += IsNull(row) ? 1 : offsets[row + 1] - offsets[row] + 2;
       }
     } else {
-      const size_t size = data_.type->byte_width() + 1;
+      const size_t size = (is_boolean_ ? 1 : data_.type->byte_width()) + 1;
       for (int64_t row = 0; row < rows_; ++row) sizes[row] += IsNull(row) ? 1 : size;
     }
   }
@@ -176,6 +176,12 @@ class ColumnEncoder {
         *CopyBytes({text + (offsets[row] - offsets[0]), size}, out) = 0;
         return size + 1;
       });
+    } else if (is_boolean_) {
+      WriteEach(base, positions,
+                [bits = data_.buffers[1]->data(), first = data_.offset](int64_t row, char* out) {
+                  *out = arrow::bit_util::GetBit(bits, first + row) ? 1 : 0;
+                  return 1;
+                });
     } else {
       WithCodec(*data_.type, [&]<typename Codec>(Codec) {
         using Value = Codec::Value;
@@ -209,6 +215,7 @@ class ColumnEncoder {
   int64_t rows_;
   bool as_keys_;
   bool text_;
+  bool is_boolean_ = array_.type_id() == Type::BOOL;
   bool is_struct_ = false;
   std::vector<ColumnEncoder> fields_;
   ByteRows encoded_;

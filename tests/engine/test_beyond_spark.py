@@ -170,6 +170,23 @@ def test_ranking_raw_rows_waits_for_their_window_across_a_restart(
         latest.writeStream.format("noop").outputMode("update").start()
 
 
+def test_distinct_counts_with_filters(spark, feed, tmp_path):
+    chance = random.Random(3)
+    watermarked(feed).createTempView("e")
+    counts = spark.sql("""
+        SELECT count(DISTINCT k) FILTER (WHERE v > 0) AS above, count(DISTINCT k) AS every,
+               count(DISTINCT k) FILTER (WHERE v < 0) AS below, count(DISTINCT v > 0) AS signs,
+               count(DISTINCT k) FILTER (WHERE v > 9) AS none
+        FROM e GROUP BY window(ts, '1 minute')""")
+    rows = [(str(chance.randrange(200)), 1, chance.choice([None, -1, 1])) for _ in range(300)]
+    query = to_delta(counts, tmp_path)
+    play(query, (feed, *rows[:150]), (feed, *rows[150:]), (feed, ("z", 99, 0)))
+    above, every, below = (
+        len({k for k, _, v in rows if v in wanted}) for wanted in ([1], [None, -1, 1], [-1])
+    )
+    assert delta_rows(tmp_path / "out") == [(above, every, below, 2, 0)]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_top_rows_equal_the_batch_querys(spark, feed, tmp_path, seed):
     chance = random.Random(seed)
