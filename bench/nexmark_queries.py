@@ -1,10 +1,9 @@
 """Nexmark's q0 to q22, in Spark's SQL and in Flink's.
 
 Where the usual form needs retractions or processing time, both get the same form over event-time
-windows, which only appends. REWRITTEN lists those.
+windows, which only appends.
 """
 
-REWRITTEN = ["q4", "q6", "q9", "q12", "q15", "q16", "q17", "q18", "q19"]
 STATELESS = ["q0", "q1", "q2", "q10", "q14", "q21", "q22"]
 
 

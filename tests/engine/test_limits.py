@@ -173,6 +173,12 @@ def test_a_record_of_five_gigabytes_is_refused(spark, tmp_path, kind, start, opt
         run(spark.read.load(str(tmp_path), kind, "a STRING", **options))
 
 
+def test_one_keys_state_past_a_gigabyte_is_refused(spark):
+    rows = "SELECT id, repeat(string(id % 10), 3000) AS s FROM range(400000)"
+    with pytest.raises(PySparkException, match="STATE_VALUE_TOO_LARGE"):
+        run(spark.sql(f"SELECT size(collect_list(s)) FROM ({rows})"))
+
+
 def test_files_with_too_many_columns_are_refused(spark, tmp_path):
     (tmp_path / "a.csv").write_text("," * 50_000_000)
     (tmp_path / "a.json").write_text("".join(f'{{"k{n}": 1}}\n' for n in range(100_000)))
