@@ -33,6 +33,9 @@ class ColdStore {
   // Memory that cannot be given back: the table files' indexes and filters.
   int64_t resident_bytes() const;
 
+  // Of the values that its user has put.
+  int64_t largest_value = 0;
+
  private:
   struct Database;
   std::unique_ptr<Database> database_;

@@ -174,6 +174,10 @@ void StateTable::Relieve() {
   const int64_t needed = bytes + records_.size() * kSpillBytesPerRecord;
   // RocksDB's share counts against the budget, but spilling next to nothing would not shrink it.
   const bool fits = reservation_.Resize(needed + cold_bytes_) || needed < cold_bytes_ / 2;
+  // A huge key that is in use comes straight back, so moving it after each chunk would cost the
+  // square of its size.
+  constexpr int64_t kHugeValue = 1 << 20;
+  if (cold_ && cold_->largest_value > kHugeValue && bytes < 8 * cold_->largest_value) return;
   if (records_.size() > 0 && (!fits || bytes > options_.cache_bytes)) Spill();
 }
 
@@ -197,6 +201,7 @@ void StateTable::Spill() {
       Record* record = records[i];
       value.assign(BytesOf(record->group)).append(BytesOf(record->expiry));
       layout().Pack(record->value(), value);
+      cold_->largest_value = std::max(cold_->largest_value, std::ssize(value));
       put(key.assign(kRecordKeys).append(record->key()), value);
       if (record->expiry != kNever) timed.emplace_back(record->expiry, i);
     }

@@ -173,10 +173,16 @@ def test_a_record_of_five_gigabytes_is_refused(spark, tmp_path, kind, start, opt
         run(spark.read.load(str(tmp_path), kind, "a STRING", **options))
 
 
-def test_one_keys_state_past_a_gigabyte_is_refused(spark):
-    rows = "SELECT id, repeat(string(id % 10), 3000) AS s FROM range(400000)"
-    with pytest.raises(PySparkException, match="STATE_VALUE_TOO_LARGE"):
-        run(spark.sql(f"SELECT size(collect_list(s)) FROM ({rows})"))
+def test_one_keys_state_past_a_gigabyte_is_refused(tmp_path):
+    """The key is copied as it grows and as it spills, so this server has twice the memory."""
+    rows = "SELECT repeat(string(id % 10), 3000) AS s FROM range(400000)"
+    with Server(tmp_path, "--threads=2", "--memory=256m") as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (2 * MEMORY, 2 * MEMORY))
+        resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (SECONDS, SECONDS))
+        spark = server.session()
+        with pytest.raises(PySparkException, match="STATE_VALUE_TOO_LARGE"):
+            run(spark.sql(f"SELECT size(collect_list(s)) FROM ({rows})"))
+        assert spark.sql("SELECT 1 + 1").first() == (2,)
 
 
 def test_files_with_too_many_columns_are_refused(spark, tmp_path):
