@@ -95,7 +95,7 @@ def test_continuous_mode_follows_its_inputs_and_outlives_failures(pipeline):
         eventually(lambda: pipeline.rows("below") == [(1,)] == pipeline.rows("flaky"))
         assert "PIPELINE_ALREADY_RUNNING" in pipeline.run(fails=True)
         pipeline.add("in", {"id": 10})
-        eventually(lambda: states(pipeline.log.read_text())["default.below"] == "SKIPPED")
+        eventually(lambda: states(pipeline.log.read_text()).get("default.below") == "SKIPPED")
         pipeline.write("flaky/2.json", '{"id": 2]')
         eventually(lambda: pipeline.log.read_text().count("RETRYING") > 3)
         pipeline.write("flaky/2.json", '{"id": 2}')
