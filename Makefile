@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 TAILRACE := build/bin/tailrace
 DEMO := build/demo
 
-.PHONY: build demo test lint format bench soak differential expressions docstrings interop
+.PHONY: build demo test cluster lint format bench soak differential expressions docstrings interop
 .PHONY: package bundle installs asan tsan fuzz configure clean
 
 build: configure
@@ -20,6 +20,10 @@ test: configure
 	@$(ENV) cmake --build --preset release --parallel $(JOBS)
 	$(ENV) ctest --test-dir build --parallel $(JOBS) --output-on-failure
 	$(ENV) pytest $(ARGS)
+	$(if $(ARGS),,$(ENV) pytest tests/cluster)
+
+cluster: build
+	$(ENV) pytest tests/cluster $(ARGS)
 
 lint: build
 	$(ENV) sh -c 'clang-format --dry-run --Werror $$(find bench src tests -name "*.cc" -o -name "*.h")'

@@ -141,11 +141,17 @@ def memory_mb(pid: int, field: str) -> float:
     return int(found[1]) / 1024
 
 
-def start_tailrace(folder: Path, *flags: str, preload: str = "", cores: int = 2) -> Engine:
+def start_tailrace(
+    folder: Path, *flags: str, variables: dict[str, str] | None = None, cores: int = 2
+) -> Engine:
+    """It has a thread for each of its cores, unless the flags say otherwise."""
     pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
-    options = [f"--threads={cores}", "--ui-port=0", "--conf=spark.sql.session.timeZone=UTC", *flags]
+    options = ["--ui-port=0", "--conf=spark.sql.session.timeZone=UTC", *flags]
+    if not any(flag.startswith("--threads") for flag in flags):
+        options.append(f"--threads={cores}")
+    settings = (f"{name}={value}" for name, value in (variables or {}).items())
     return Engine(
-        [*pinned, "env", f"LD_PRELOAD={preload}", TAILRACE, "run", str(HERE / "jobs.py"), *options],
+        [*pinned, "env", *settings, TAILRACE, "run", str(HERE / "jobs.py"), *options],
         folder,
     )
 

@@ -100,6 +100,14 @@ BACKLOGS: dict[str, Callable[[SparkSession, Path], DataFrame]] = {
 }
 
 
+def wide_rows_by_key(spark: SparkSession, options: dict[str, str]) -> DataFrame:
+    ticks = spark.readStream.format("rate-micro-batch").load(rowsPerBatch=options["rows"])
+    padding = F.repeat(
+        F.lpad((F.col("value") % 100).cast("string"), 100, "x"), int(options["width"]) // 100
+    )
+    return ticks.select("value", padding).dropDuplicates(["value"])
+
+
 def nexmark(spark: SparkSession, data: Path, options: dict[str, str]) -> DataFrame:
     topics = json.loads(options["topics"])
     for table, columns in json.loads(options["tables"]).items():
@@ -263,6 +271,8 @@ def run_job(
             return run_family(spark, options["family"], data, out if "check" in options else None)
         case "nexmark":
             return run_backlog(nexmark(spark, data, options), out, options["sink"])
+        case "shuffle":
+            return run_backlog(wide_rows_by_key(spark, options), out, "noop")
         case "merge":
             return run_merge(spark, data, out)
         case "many_commits":

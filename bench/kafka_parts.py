@@ -2,12 +2,14 @@
 
 import argparse
 import multiprocessing
+import os
 import statistics
 import subprocess
 import time
+from itertools import batched
 from pathlib import Path
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
 
 import inputs
 import spark_peer
@@ -17,6 +19,7 @@ from servers.kafka import Broker
 
 RATE = 20_000
 TICKS = 500  # A second: the load sends RATE / TICKS rows at each.
+STRETCHES, STRETCH_SECONDS = 5, 4
 SYNC: dict[str, str] = {}
 ASYNC = {"asyncProgressTrackingEnabled": "true"}
 
@@ -86,8 +89,9 @@ def send_load(address: str, topic: str, seconds: int) -> None:
     producer.flush()
 
 
-def latencies(broker: Broker, source: str, sink: str, warm_up: int, seconds: int) -> list[float]:
-    """Milliseconds from the producer of one topic to the consumer of another, in order."""
+def latencies(broker: Broker, source: str, sink: str, warm_up: int) -> list[list[float]]:
+    """Milliseconds from the producer of one topic to the consumer of another, for each stretch."""
+    seconds = STRETCHES * STRETCH_SECONDS
     consumer = broker.consumer(sink, fetch_wait_max_ms=100)
     load = multiprocessing.get_context("spawn").Process(
         target=send_load, args=(broker.plain, source, warm_up + seconds)
@@ -102,24 +106,14 @@ def latencies(broker: Broker, source: str, sink: str, warm_up: int, seconds: int
         delays += [1000 * (now - float(record.value() or "")) for record in records]
     load.join()
     consumer.close()
-    return sorted(delays[warm_up * RATE :])
+    return [sorted(part) for part in batched(delays[warm_up * RATE :], STRETCH_SECONDS * RATE)]
 
 
-def bare_relay(address: str, source: str, sink: str) -> None:
-    """The least that any relay must do: no checkpoint, and no look at the records."""
-    common = {
-        "bootstrap.servers": address,
-        "socket.nagle.disable": True,
-        "enable.metrics.push": False,
-    }
-    consumer = Consumer({**common, "group.id": "bare", "enable.auto.commit": False})
-    consumer.assign([TopicPartition(source, partition, 0) for partition in range(2)])
-    producer = Producer({**common, "linger.ms": 0.2, "enable.idempotence": True})
-    while True:
-        if first := consumer.poll(1):
-            for record in (first, *consumer.consume(1000, 0)):
-                producer.produce(sink, record.value())
-            producer.poll(0)
+def build_bare_relay(folder: Path) -> Path:
+    program, prefix = folder / "bare_relay", os.environ["TAILRACE_ENV"]
+    library = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lrdkafka"]
+    subprocess.run(["g++", "-O2", "-o", program, HERE / "bare_relay.cc", *library], check=True)
+    return program
 
 
 def flink_relay(address: str, source: str, sink: str) -> dict[str, str]:
@@ -139,12 +133,12 @@ def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
     subprocess.run(["g++", "-shared", "-fPIC", "-o", slow, HERE / "slow_writes.cc"], check=True)
     print("| Relay | Median | 99th percentile |\n|---|---|---|")
 
-    def report(label: str, delays: list[float]) -> None:
-        print(
-            f"| {label} | {statistics.median(delays):.1f} ms | "
-            f"{delays[len(delays) * 99 // 100]:.1f} ms |",
-            flush=True,
+    def report(label: str, stretches: list[list[float]]) -> None:
+        cells = (
+            figure([delays[len(delays) * percent // 100] / 1000 for delays in stretches], None)
+            for percent in (50, 99)
         )
+        print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
     with Broker(scratch) as broker:
 
@@ -157,16 +151,13 @@ def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
                 "topic": sink,
             }
             engine.time("kafka_relay", scratch, {}, **options, **tracking)
-            report(label, latencies(broker, source, sink, warm_up, 10))
+            report(label, latencies(broker, source, sink, warm_up))
 
         direct = broker.topic(2)
-        report("None: one pass through the broker", latencies(broker, direct, direct, 30, 10))
+        report("None: one pass through the broker", latencies(broker, direct, direct, 30))
         topics = broker.topic(2), broker.topic(2)
-        bare = multiprocessing.get_context("spawn").Process(
-            target=bare_relay, args=(broker.plain, *topics)
-        )
-        bare.start()
-        report("A bare loop on librdkafka", latencies(broker, *topics, 5, 10))
+        bare = subprocess.Popen([build_bare_relay(scratch), broker.plain, *topics, "2"])
+        report("A bare loop on librdkafka", latencies(broker, *topics, 10))
         bare.terminate()
         flink, topics = start_flink(scratch / "flink"), (broker.topic(2), broker.topic(2))
         flink.time(
@@ -175,7 +166,7 @@ def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
             {"table.exec.mini-batch.enabled": "false"},
             **flink_relay(broker.plain, *topics),
         )
-        report("Flink", latencies(broker, *topics, 35, 10))
+        report("Flink", latencies(broker, *topics, 35))
         flink.close()
         spark = start_spark(scratch / "spark", spark_peer.with_kafka())
         relay(
@@ -193,7 +184,7 @@ def kafka_latency(_: argparse.Namespace, scratch: Path) -> None:
         time.sleep(10)
         idle = (ours.cpu_seconds() - before) / 10
         ours.close()
-        ours = start_tailrace(scratch / "slow", preload=str(slow))
+        ours = start_tailrace(scratch / "slow", variables={"LD_PRELOAD": str(slow)})
         relay("Tailrace, async tracking, writes 50 ms slower", ours, ASYNC)
         relay("Tailrace, writes 50 ms slower", ours, SYNC)
         ours.close()

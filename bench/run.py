@@ -11,6 +11,7 @@ import core_parts as core
 import delta_parts
 import inputs
 import spark_peer
+from cluster_parts import cluster, cluster_costs
 from engines import (
     TAILRACE,
     Engine,
@@ -84,6 +85,7 @@ def main() -> None:
         *(startup, core.compare, core.small_batches, core.variations, core.threads, core.memory),
         *(core.scaling, core.large_state, nexmark, nexmark_kafka, functions, *pipelines),
         *(kafka_ingest, kafka_latency, delta_parts.lakehouse, delta_parts.ageing),
+        *(cluster, cluster_costs),
     )
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)

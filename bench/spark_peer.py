@@ -17,6 +17,7 @@ CONF = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "8g",
     "spark.log.level": "ERROR",
+    "spark.master": "local[2]",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": "2",
     # These make Spark's batches on a local disk several times cheaper than its defaults do.
@@ -71,8 +72,8 @@ def environment_for(name: str, requirements: str) -> Path:
     return prefix
 
 
-def submit_command(conf: dict[str, str], *arguments: str, newest: bool = False) -> list[str]:
-    """A spark-submit command line, which sets its own environment.
+def program(name: str, newest: bool) -> list[str]:
+    """The start of a command line for one of Spark's programs, which sets its own environment.
 
     Answers are checked against the client's version of Spark, and speed against the newest.
     """
@@ -87,11 +88,38 @@ def submit_command(conf: dict[str, str], *arguments: str, newest: bool = False) 
         f"PYSPARK_PYTHON={sys.executable}",
         f"SPARK_HOME={prefix / 'lib' / 'python3.12' / 'site-packages' / 'pyspark'}",
         "SPARK_LOCAL_IP=127.0.0.1",
-        str(prefix / "bin" / "spark-submit"),
-        "--master=local[2]",
-        *(f"--conf={key}={value}" for key, value in {**CONF, **conf}.items()),
-        *arguments,
+        str(prefix / "bin" / name),
     ]
+
+
+def submit_command(conf: dict[str, str], *arguments: str, newest: bool = False) -> list[str]:
+    flags = (f"--conf={key}={value}" for key, value in {**CONF, **conf}.items())
+    return [*program("spark-submit", newest), *flags, *arguments]
+
+
+@contextlib.contextmanager
+def standalone_cluster(folder: Path) -> Iterator[dict[str, str]]:
+    """The newest Spark's master, and two workers of one core. Gives the conf that uses them."""
+    folder.mkdir()
+    (settings := folder / "conf").write_text("spark.master.rest.enabled false\n")
+    ports = free_ports(3)
+    master = f"spark://127.0.0.1:{ports[0]}"
+    worker = ["worker.Worker", "--cores", "1", "--memory", "4g", "--work-dir"]
+    daemons = [["master.Master"], *([*worker, str(folder / name), master] for name in "ab")]
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context((folder / "log").open("w"))
+        for port, (name, *flags) in zip(ports, daemons, strict=True):
+            command = [*program("spark-class", True), f"org.apache.spark.deploy.{name}"]
+            command += ["--host", "127.0.0.1", "--port", str(port), "--webui-port", "0"]
+            command += ["--properties-file", str(settings), *flags]
+            daemon = stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
+            stack.callback(daemon.terminate)
+            await_port(port, daemon, folder / "log")
+        yield {
+            "spark.master": master,
+            "spark.driver.memory": "2g",
+            "spark.executor.memory": "4g",
+        }
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 function(tailrace_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;TESTS_USE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "/cli/(main|allocator)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/(cli/main|cli/allocator|host/module)\\.cc$")
   if(NOT sources)
     add_library(tailrace_${name} INTERFACE)
     target_link_libraries(tailrace_${name} INTERFACE ${arg_USES})

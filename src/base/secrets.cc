@@ -1,5 +1,7 @@
 #include "base/secrets.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <deque>
 #include <mutex>
@@ -90,6 +92,13 @@ bool MentionsSecret(std::string_view text) {
       "credential", "user.info",   "keystore.key", "key.pem",   ".sas."};
   return std::ranges::any_of(kWords,
                              [&](auto word) { return absl::StrContainsIgnoreCase(text, word); });
+}
+
+void NoteEnvironmentSecrets() {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    NoteSetting(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
 }
 
 void NoteSetting(std::string_view key, std::string_view value) {

@@ -7,5 +7,6 @@ target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}
 if(NOT TAILRACE_SANITIZE)
   target_sources(tailrace PRIVATE allocator.cc)
   target_link_libraries(tailrace PRIVATE mimalloc)
+  add_dependencies(tailrace host_module)
 endif()
 target_link_libraries(tailrace PRIVATE tailrace_cli CLI11::CLI11)

@@ -1,5 +1,4 @@
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <iostream>
@@ -14,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/door_flags.h"
 #include "cli/library_log.h"
+#include "cli/signals.h"
 
 namespace tailrace::cli {
 namespace {
@@ -109,11 +109,14 @@ void AddRetryFlags(CLI::App& command, RetryPolicy& retry) {
       "How long to wait before each retry; by default 30s");
 }
 
-void NoteEnvironmentSecrets() {
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    NoteSetting(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
-  }
+void AddClusterFlags(CLI::App& command, cluster::ClusterOptions& cluster) {
+  CLI::Option* ray = command.add_option(
+      "--ray", cluster.address, "Run streaming queries on this Ray cluster: HOST:PORT or auto");
+  CLI::Option* workers = command
+                             .add_option("--workers", cluster.hosts,
+                                         "How many workers; each has --threads and --memory")
+                             ->check(CLI::Range(1, 256));
+  ray->needs(workers->needs(ray));
 }
 
 void AddPipelineFlags(CLI::App& command, pipelines::UpdateRequest& update) {
@@ -143,6 +146,7 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   app.set_version_flag("--version", TAILRACE_VERSION);
   EngineOptions engine;
+  engine.cluster.gives_up = IsStopPending;
 
   DoorFlags shared_doors;
   CLI::App& serve = *app.add_subcommand("serve", "Serve Spark Connect clients");
@@ -177,6 +181,7 @@ int Main(int argc, char** argv) {
   sql.add_option("-e,--execute", script, "The statements; without it, they are read from a prompt");
 
   for (CLI::App* command : {&serve, &run, &sql, &show, &verify}) AddEngineFlags(*command, engine);
+  for (CLI::App* command : {&serve, &run}) AddClusterFlags(*command, engine.cluster);
   CLI11_PARSE(app, argc, argv);
 
   if (serve.parsed()) return Serve(engine, shared_doors.Resolve());

@@ -1,10 +1,10 @@
 #include <filesystem>
-#include <random>
 
 #include <fmt/format.h>
 
 #include "base/log.h"
 #include "base/secrets.h"
+#include "base/uuid.h"
 #include "cli/commands.h"
 #include "cli/pipeline.h"
 #include "cli/script.h"
@@ -16,9 +16,7 @@ namespace tailrace::cli {
 namespace {
 
 std::string NewToken() {
-  std::random_device random;
-  std::string token =
-      fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  std::string token = fmt::format("{:016x}{:016x}", RandomWord(), RandomWord());
   NoteSetting("token", token);
   return token;
 }

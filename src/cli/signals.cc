@@ -21,6 +21,12 @@ int Signals::Wait(int64_t millis) const {
 
 void Signals::Unblock() const { pthread_sigmask(SIG_UNBLOCK, &set_, nullptr); }
 
+bool IsStopPending() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
+}
+
 void DrainQueries(Engine& engine) {
   std::vector<std::jthread> drains;  // Side by side, or the last would go on starting batches.
   for (const auto& query : engine.ActiveQueries()) {

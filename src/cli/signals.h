@@ -24,6 +24,9 @@ class Signals {
 
 inline bool IsStop(int signal) { return signal == SIGINT || signal == SIGTERM; }
 
+// Whether a signal to stop waits to be asked for.
+bool IsStopPending();
+
 // Lets each query finish its batch in flight, and then stops it.
 void DrainQueries(Engine& engine);
 

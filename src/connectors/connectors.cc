@@ -14,6 +14,7 @@
 #include "connectors/file/files.h"
 #include "connectors/kafka/kafka.h"
 #include "connectors/rate/rate.h"
+#include "storage/storage.h"
 
 namespace tailrace {
 namespace {
@@ -55,6 +56,17 @@ void CheckStored(const WriteSpec& spec) {
   }
 }
 
+SourcePtr OpenByFormat(const ReadSpec& spec, const Settings& settings) {
+  if (spec.format == "rate" || spec.format == "rate-micro-batch") return OpenRateSource(spec);
+  if (spec.format == "kafka") return OpenKafkaSource(spec, settings);
+  if (spec.format == "eventhubs") return OpenEventHubsSource(spec, settings);
+  if (!IsStoredFormat(spec.format)) {
+    Refuse(fmt::format("reading the format `{}`", spec.format));
+  }
+  RequirePath(!spec.paths.empty() && !spec.paths[0].empty(), spec.format);
+  return spec.format == "delta" ? OpenDeltaSource(spec, settings) : OpenFileSource(spec, settings);
+}
+
 }  // namespace
 
 bool IsStoredFormat(std::string_view format) {
@@ -66,14 +78,13 @@ void FinishBackgroundWork() { AwaitMaintenance(nullptr); }
 
 SourcePtr OpenSource(const ReadSpec& spec, const Settings& session) {
   const Settings settings = WithStoreKeys(session, spec.options);
-  if (spec.format == "rate" || spec.format == "rate-micro-batch") return OpenRateSource(spec);
-  if (spec.format == "kafka") return OpenKafkaSource(spec, settings);
-  if (spec.format == "eventhubs") return OpenEventHubsSource(spec, settings);
-  if (!IsStoredFormat(spec.format)) {
-    Refuse(fmt::format("reading the format `{}`", spec.format));
-  }
-  RequirePath(!spec.paths.empty() && !spec.paths[0].empty(), spec.format);
-  return spec.format == "delta" ? OpenDeltaSource(spec, settings) : OpenFileSource(spec, settings);
+  const auto source = std::const_pointer_cast<Source>(OpenByFormat(spec, settings));
+  ReadSpec& again = source->recipe.emplace(spec, settings.conf).spec;
+  if (!IsStoredFormat(spec.format)) return source;
+  // Another process has another working folder, and could infer other columns.
+  for (std::string& path : again.paths) path = Locate(path, settings.conf).Uri();
+  if (spec.format != "delta" && !spec.schema) again.schema = source->fields();
+  return source;
 }
 
 std::unique_ptr<Sink> OpenSink(const WriteSpec& spec, const Settings& session,

@@ -62,7 +62,7 @@ Json ErrorJson(int64_t time, const std::string& message) {
 }
 
 void AddParts(const RunSummary& run, int64_t now, Json& json) {
-  json["sources"] = json["watermarks"] = json["stateOperators"] = Json::array();
+  json["sources"] = json["watermarks"] = json["stateOperators"] = json["workers"] = Json::array();
   json["sink"] = nullptr;
   if (!run.latest) return;
   for (size_t i = 0; i < run.sources.size(); ++i) {
@@ -82,6 +82,18 @@ void AddParts(const RunSummary& run, int64_t now, Json& json) {
                                       {"rows", state.total},
                                       {"bytes", state.memory_bytes},
                                       {"usesRocksDB", state.spilled}});
+  }
+  for (size_t i = 0; i < run.hosts.size(); ++i) {
+    const Figures::Host& host = run.hosts[i];
+    json["workers"].push_back({{"worker", i},
+                               {"node", host.node},
+                               {"inputRows", host.input_rows},
+                               {"exchangedRows", host.exchanged_rows},
+                               {"bytesSent", host.bytes_sent},
+                               {"processRate", Rate(run.RateOf(i))},
+                               {"stateKeys", host.state_keys},
+                               {"stateBytes", host.state_bytes},
+                               {"skew", Rate(run.SkewOf(host))}});
   }
   json["sink"] = run.latest->sink;
 }

@@ -123,6 +123,17 @@ void AddQuery(const QuerySummary& query, int64_t now, Exposition& out) {
     out.Add("tailrace_source_backlog", "What the sources hold that the query has yet to read.",
             labels.With("unit", kBacklogUnits[i]), run.levels.backlog[i]);
   }
+  for (size_t i = 0; i < run.hosts.size(); ++i) {
+    const Figures::Host& host = run.hosts[i];
+    const Labels own = labels.With("worker", std::to_string(i));
+    out.Add("tailrace_worker_input_rows_total", "Rows that a worker has read.", own,
+            host.input_rows);
+    out.Add("tailrace_worker_sent_bytes_total", "What it has sent to the others.", own,
+            host.bytes_sent);
+    out.Add("tailrace_worker_state_bytes", "Memory that its state takes.", own, host.state_bytes);
+    out.Add("tailrace_worker_skew", "The rows that it has handled, over the mean of all workers.",
+            own, run.SkewOf(host));
+  }
   AddDurations(query, labels, out);
 }
 

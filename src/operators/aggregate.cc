@@ -28,7 +28,7 @@ class AggregateOperator : public GroupingOperator {
       aggregates_.layout().Pack(partial->value(), values.tail());
       values.EndRow();
     };
-    if (!window_ || window_->slide == window_->size) return send(partial->key());
+    if (TakesRows()) return send(partial->key());
     thread_local std::string key;
     const int64_t pane = DecodeLong(partial->key().data());
     for (int64_t start = pane - FloorModulo(pane - window_->offset, window_->slide);
@@ -39,7 +39,9 @@ class AggregateOperator : public GroupingOperator {
     }
   }
 
-  void Receive(StateTable& table, const Parcel& parcel, Watermarks) override {
+  bool TakesRows() const override { return !window_ || window_->slide == window_->size; }
+
+  void Receive(Batch& batch, StateTable& table, const Parcel& parcel, Watermarks) override {
     std::vector<Record*> records;
     std::vector<int32_t> added;
     table.FindOrAdd(parcel.keys, records, added);
@@ -47,11 +49,11 @@ class AggregateOperator : public GroupingOperator {
       const int64_t time = EncodedEventTime(*stored_types_[0], parcel.keys[row].data());
       table.SetExpiry(records[row], window_ ? time + window_->size : time);
     }
+    for (Record* record : records) table.MarkChanged(record);
+    if (parcel.rows.rows > 0)
+      return aggregates_.Update(ValuesOf(records), parcel.rows, batch.inputs, table.arena());
     std::vector<std::string_view> packed(records.size());
-    for (size_t row = 0; row < records.size(); ++row) {
-      table.MarkChanged(records[row]);
-      packed[row] = parcel.values[static_cast<int64_t>(row)];
-    }
+    for (int64_t row = 0; row < parcel.values.size(); ++row) packed[row] = parcel.values[row];
     aggregates_.Merge(ValuesOf(records), packed, table.arena());
   }
 

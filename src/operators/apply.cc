@@ -125,7 +125,8 @@ class GroupsOperator : public StatefulOperator {
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) override {
     const bool by_clock = ActsOnClock() && persistent();
     const int64_t due = state_->AdvanceEviction(by_clock ? batch.inputs.timestamp_micros : kAtOnce);
-    if (inputs.size() > 1 && state_->tally().exchange(1) == 0) {
+    if (inputs.size() > 1 && state_->tally() == 0) {
+      state_->tally() = 1;
       Tasks initial(node_, 1, settings_, batch, out);
       FeedGroups(1, initial, batch, kBeforeAll);
       initial.Finish();

@@ -5,10 +5,10 @@
 
 #include "expr/evaluator.h"
 #include "operators/event_time.h"
-#include "operators/exchange.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
 #include "operators/stateful.h"
+#include "operators/visits.h"
 #include "types/column_builder.h"
 
 namespace tailrace {
@@ -40,33 +40,36 @@ class DeduplicateOperator : public StatefulOperator {
  private:
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) override {
     // Only the keys go to their owners. The rows stay together, however many of these are stacked.
-    Exchange exchange(batch, nullptr);
-    inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
-      std::vector<int64_t> times =
-          dedup_.time ? EventTimes(chunk.columns[time_]) : std::vector<int64_t>();
-      if (dedup_.time && !dedup_.mark && std::ranges::min(times) <= watermarks.late) {
-        const auto [late, on_time] = SplitAt(times, watermarks.late);
-        batch.rejects.ReportRows(RejectReason::kLate, origin_, chunk, late, watermarks.late);
-        counters_.dropped += std::ssize(late);
-        if (on_time.empty()) return;
-        chunk = Take(chunk, on_time);
-        times = EventTimes(chunk.columns[time_]);
-      }
-      const ArrayPtr firsts =
-          FindFirsts(exchange, worker, keys_.Evaluate(chunk, batch.inputs), times);
+    Visits visits(batch, dedup_.keys.size(), [&](int worker, Chunk chunk, const Chunk& keys) {
+      const ArrayPtr firsts = FindFirsts(visits, worker, keys, TimesOf(chunk));
       chunk = SelectColumns(chunk, passed_);
       if (marks_) chunk.columns.push_back(firsts);
       if (!dedup_.mark) chunk = KeepRows(chunk, TrueRows(*firsts));
       if (chunk.rows > 0) out(worker, std::move(chunk));
     });
-    exchange.Finish([&](int owner) {
+    inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
+      const std::vector<int64_t> times = dedup_.mark ? std::vector<int64_t>() : TimesOf(chunk);
+      if (!times.empty() && std::ranges::min(times) <= watermarks.late) {
+        const auto [late, on_time] = SplitAt(times, watermarks.late);
+        batch.rejects.ReportRows(RejectReason::kLate, origin_, chunk, late, watermarks.late);
+        counters_.dropped += std::ssize(late);
+        if (on_time.empty()) return;
+        chunk = Take(chunk, on_time);
+      }
+      visits.Bring(worker, chunk, keys_.Evaluate(chunk, batch.inputs));
+    });
+    visits.Finish([&](int owner) {
       state_->table(owner).Expire(watermarks.eviction, [&](std::span<Record* const> records) {
         counters_.removed += std::ssize(records);
       });
     });
   }
 
-  ArrayPtr FindFirsts(Exchange& exchange, int worker, const Chunk& keys,
+  std::vector<int64_t> TimesOf(const Chunk& chunk) const {
+    return dedup_.time ? EventTimes(chunk.columns[time_]) : std::vector<int64_t>();
+  }
+
+  ArrayPtr FindFirsts(Visits& visits, int worker, const Chunk& keys,
                       const std::vector<int64_t>& times) {
     // For f(DISTINCT x) FILTER (...), the rows that the filter leaves out are not looked up.
     const bool filtered = dedup_.mark && dedup_.mark->nullable;
@@ -87,7 +90,7 @@ class DeduplicateOperator : public StatefulOperator {
       }
       table.Relieve();
     };
-    exchange.Visit(worker, EncodeRows(asked.columns, asked.rows, true), note);
+    visits.Visit(worker, EncodeRows(asked.columns, asked.rows, true), note);
     return std::make_shared<arrow::BooleanArray>(keys.rows, PackBits(is_first.data(), keys.rows));
   }
 

@@ -20,9 +20,10 @@ OperatorPtr MakeAggregate(const plan::Node& node, OutputMode mode);
 OperatorPtr MakeDeduplicate(const plan::Node& node, OutputMode mode);
 OperatorPtr MakeJoin(const plan::Node& node, const Settings& settings);
 
-// Gives all its rows to worker 0, in order. Its chunks have the `output` columns.
-OperatorPtr MakeSort(const plan::Sort& sort, const plan::Columns& input,
-                     const plan::Columns& output);
+// Gives all its rows to worker 0, in order. Its chunks have the `output` columns. On a cluster,
+// rows that agree in `spread_by` come together on one host.
+OperatorPtr MakeSort(const plan::Sort& sort, const std::vector<ExprPtr>& spread_by,
+                     const plan::Columns& input, const plan::Columns& output);
 // Its input is sorted by partition and then by order.
 OperatorPtr MakeOver(const plan::Node& node);
 // If it works by group, its inputs are sorted by their keys.

@@ -15,6 +15,9 @@ namespace {
 
 // Each worker sends its partial groups on when they take this much, or its share of the budget.
 constexpr int64_t kPartialBytes = 32 << 20;
+// With this many partial groups, and under two rows in each, aggregating twice costs more than it
+// saves. Between hosts, and before RocksDB, every row that it saves still counts.
+constexpr int64_t kGroupsToJudgeBy = 16 << 10;
 
 }  // namespace
 
@@ -64,7 +67,7 @@ void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consum
   if (!DropsLateRows()) watermarks.late = kBeforeAll;
   const int workers = batch.resources.workers();
   Exchange exchange(batch, [&](int owner, const Parcel& parcel) {
-    Receive(state_->table(owner), parcel, watermarks);
+    Receive(batch, state_->table(owner), parcel, watermarks);
     state_->table(owner).Relieve();
   });
   while (std::ssize(partials_) < workers) partials_.emplace_back(aggregates_.layout());
@@ -73,12 +76,23 @@ void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consum
 
   const int64_t partial_bytes =
       std::min(kPartialBytes, batch.resources.budget.limit() / 8 / workers);
+  const bool may_step_aside = TakesRows() && batch.share.count == 1 && !state_->spilled();
   inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
-    Accumulate(batch, watermarks.late, std::move(chunk), partials_[worker]);
-    if (partials_[worker].table.bytes() > partial_bytes)
-      Flush(worker, partials_[worker], exchange, workers);
+    Partials& partials = partials_[worker];
+    ByteRows keys = KeysOf(batch, watermarks.late, chunk);
+    if (chunk.rows == 0) return;
+    if (partials.steps_aside) return exchange.SendRows(worker, chunk, std::move(keys));
+    Accumulate(batch, chunk, keys, partials);
+    const int64_t groups = partials.table.size();
+    partials.steps_aside =
+        may_step_aside && groups >= kGroupsToJudgeBy && partials.rows < 2 * groups;
+    if (partials.steps_aside || partials.table.bytes() > partial_bytes)
+      Flush(worker, partials, exchange);
   });
-  batch.ForEachWorker([&](int worker) { Flush(worker, partials_[worker], exchange, workers); });
+  batch.ForEachWorker([&](int worker) {
+    Flush(worker, partials_[worker], exchange);
+    partials_[worker].steps_aside = false;
+  });
   exchange.Finish([&](int owner) {
     Emit(state_->table(owner), watermarks, [&](Chunk chunk) {
       batch.FailIfCancelled();
@@ -87,15 +101,14 @@ void GroupingOperator::Process(Batch& batch, Watermarks watermarks, const Consum
   });
 }
 
-void GroupingOperator::Accumulate(Batch& batch, int64_t late, Chunk chunk,
-                                  Partials& partials) const {
+ByteRows GroupingOperator::KeysOf(Batch& batch, int64_t late, Chunk& chunk) const {
   Chunk keys = key_values_->Evaluate(chunk, batch.inputs);
   if (window_ && keys.columns[0]->null_count() > 0) {
     const auto [timed, untimed] = SplitAt(EventTimes(keys.columns[0]), kNever - 1);
     batch.rejects.ReportRows(RejectReason::kNullTime, origin_, chunk, untimed);
     chunk = Take(chunk, timed);
     keys = Take(keys, timed);
-    if (timed.empty()) return;
+    if (timed.empty()) return {};
   }
   const bool drops_late = late != kBeforeAll;
   if (window_ || drops_late) {
@@ -116,24 +129,30 @@ void GroupingOperator::Accumulate(Batch& batch, int64_t late, Chunk chunk,
       keys.columns[0] = TimeColumn(keys.columns[0]->type(), std::move(times));
     }
   }
+  return EncodeRows(keys.columns, keys.rows, true);
+}
+
+void GroupingOperator::Accumulate(Batch& batch, const Chunk& chunk, const ByteRows& keys,
+                                  Partials& partials) const {
   std::vector<Record*> records;
   std::vector<int32_t> added;
-  partials.table.FindOrAdd(EncodeRows(keys.columns, keys.rows, true), records, added);
+  partials.rows += chunk.rows;
+  partials.table.FindOrAdd(keys, records, added);
   for (const int32_t row : added) partials.groups.push_back(records[row]);
   aggregates_.Update(ValuesOf(records), chunk, batch.inputs, partials.table.arena());
 }
 
-void GroupingOperator::Flush(int worker, Partials& partials, Exchange& exchange,
-                             int workers) const {
-  std::vector<Parcel> parcels(workers);
+void GroupingOperator::Flush(int worker, Partials& partials, Exchange& exchange) const {
+  std::vector<Parcel> parcels(exchange.owners());
   for (size_t i = 0; i < partials.groups.size(); ++i) {
     Route(partials.groups[i], parcels);
-    if (parcels[i % workers].keys.size() >= kChunkRows / 2) exchange.Send(worker, parcels);
+    if (parcels[i % parcels.size()].keys.size() >= kChunkRows / 2) exchange.Send(worker, parcels);
   }
   exchange.Send(worker, parcels);
   // The index keeps its size for the next batch, unless it has become much too large.
   partials.table.Clear(partials.table.bytes() < 1024 * partials.table.size());
   partials.groups.clear();
+  partials.rows = 0;
 }
 
 Parcel& GroupingOperator::ParcelFor(std::string_view key, std::vector<Parcel>& parcels) {

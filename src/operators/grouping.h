@@ -25,7 +25,10 @@ class GroupingOperator : public StatefulOperator {
  protected:
   // Puts a partial group into its owners' parcels.
   virtual void Route(Record* partial, std::vector<Parcel>& parcels) const = 0;
-  virtual void Receive(StateTable& table, const Parcel& parcel, Watermarks watermarks) = 0;
+  // Whether a row's key is its group's, so that rows can go to Receive without being aggregated.
+  virtual bool TakesRows() const { return false; }
+  virtual void Receive(Batch& batch, StateTable& table, const Parcel& parcel,
+                       Watermarks watermarks) = 0;
   virtual void Emit(StateTable& table, Watermarks watermarks,
                     const std::function<void(Chunk)>& emit) = 0;
 
@@ -46,12 +49,16 @@ class GroupingOperator : public StatefulOperator {
 
     RecordTable table;
     std::vector<Record*> groups;  // In the order in which they lie in memory.
+    int64_t rows = 0;
+    bool steps_aside = false;  // For the rest of the batch.
   };
 
   bool DropsLateRows() const override;
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) final;
-  void Accumulate(Batch& batch, int64_t late, Chunk chunk, Partials& partials) const;
-  void Flush(int worker, Partials& partials, Exchange& exchange, int workers) const;
+  // Also drops from the chunk the rows that are in no group.
+  ByteRows KeysOf(Batch& batch, int64_t late, Chunk& chunk) const;
+  void Accumulate(Batch& batch, const Chunk& chunk, const ByteRows& keys, Partials& partials) const;
+  void Flush(int worker, Partials& partials, Exchange& exchange) const;
 
   std::deque<Partials> partials_;  // One for each worker.
   std::optional<Evaluator> key_values_;

@@ -39,10 +39,11 @@ class HoldOperator : public StatefulOperator {
           OnTimeRows(batch, origin_, chunk, EventTimes(chunk.columns[time_]), watermarks.late,
                      counters_.dropped);
       const ByteRows rows = EncodeRows(chunk.columns, chunk.rows, false);
-      const int64_t first = state_->tally().fetch_add(chunk.rows);
+      const auto [host, hosts] = batch.share;
+      const int64_t first = state_->tally().fetch_add(chunk.rows * hosts) + host;
       ByteRows keys;
       for (const int32_t row : kept) {
-        keys.tail().append(BytesOf(first + row));
+        keys.tail().append(BytesOf(first + int64_t{row} * hosts));
         keys.Add(rows[row]);
       }
       exchange.SendRows(worker, KeepRows({{chunk.columns[time_]}, chunk.rows}, kept),

@@ -93,7 +93,7 @@ class JoinOperator : public StatefulOperator {
     options_.layout = JoinStore::kLayout;
   }
 
-  int64_t RowsInState() const override { return state_->tally(); }
+  int64_t RowsInState() const override { return state_->own_tally(); }
   bool ActsOnWatermark() const override { return keep_[0] || keep_[1]; }
 
   std::optional<int64_t> OutputWatermark(int64_t query_watermark) const override {

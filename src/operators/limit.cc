@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "operators/event_time.h"
+#include "operators/exchange.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
 #include "operators/stateful.h"
@@ -19,7 +20,7 @@ class LimitOperator : public StatefulOperator {
     identity_.name = "globalLimit";
   }
 
-  int64_t RowsInState() const override { return 1; }
+  int64_t RowsInState() const override { return state_->IsKeeper() ? 1 : 0; }
   bool ActsOnWatermark() const override { return false; }
 
  private:
@@ -29,18 +30,34 @@ class LimitOperator : public StatefulOperator {
 
   void Process(Batch& batch, Watermarks, const Consumer& out) override {
     std::atomic<int64_t>& seen = state_->tally();
+    // Returns whether the limit has been reached.
+    const auto take = [&](int worker, const Chunk& chunk) {
+      const int64_t at = seen.fetch_add(chunk.rows);
+      const int64_t from = std::max(at, first_);
+      const int64_t to = std::min(at + chunk.rows, end_);
+      if (from < to) out(worker, Slice(SelectColumns(chunk, output_), from - at, to - from));
+      return to == end_;
+    };
+    batch.share.count == 1 ? RunHere(batch, take) : RunOnKeeper(batch, take);
+    if (state_->IsKeeper()) seen = std::min(seen.load(), end_);
+  }
+
+  void RunHere(Batch& batch, const std::function<bool(int, const Chunk&)>& take) {
     try {
       inputs[0]->Run(batch, [&](int worker, const Chunk& chunk) {
-        const int64_t at = seen.fetch_add(chunk.rows);
-        const int64_t from = std::max(at, first_);
-        const int64_t to = std::min(at + chunk.rows, end_);
-        if (from < to) out(worker, Slice(SelectColumns(chunk, output_), from - at, to - from));
-        if (stops_early_ && to == end_) throw Enough{this};
+        if (take(worker, chunk) && stops_early_) throw Enough{this};
       });
     } catch (const Enough& enough) {
       if (enough.limit != this) throw;
     }
-    seen = std::min(seen.load(), end_);
+  }
+
+  void RunOnKeeper(Batch& batch, const Consumer& take) {
+    Exchange exchange(batch, [&](int worker, const Parcel& parcel) { take(worker, parcel.rows); });
+    inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
+      exchange.SendToKeeper(worker, {.rows = std::move(chunk)});
+    });
+    exchange.Finish();
   }
 
   int64_t first_;

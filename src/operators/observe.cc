@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "operators/aggregate_set.h"
+#include "operators/exchange.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
 
@@ -31,7 +32,18 @@ class ObserveOperator : public Operator {
       }
       out(worker, SelectColumns(chunk, output_));
     });
-    const Chunk results{aggregates_.Finish(std::span(&value, 1)), 1};
+    Parcel own;
+    own.AddKey("");
+    aggregates_.layout().Pack(value, own.values.tail());
+    own.values.EndRow();
+    char* const total = aggregates_.NewValue(arena);
+    Exchange exchange(batch, [&](int, const Parcel& parcel) {
+      aggregates_.Merge(std::span(&total, 1), std::vector{parcel.values[0]}, arena);
+    });
+    exchange.SendToKeeper(0, std::move(own));
+    exchange.Finish();
+    if (!exchange.IsHere(exchange.OwnerOfKey(""))) return;
+    const Chunk results{aggregates_.Finish(std::span(&total, 1)), 1};
     batch.observations.push_back({name_, fields_, metrics_->Evaluate(results, batch.inputs)});
   }
 

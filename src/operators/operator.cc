@@ -3,14 +3,19 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "operators/peers.h"
 
 namespace tailrace {
 
-Batch::Batch(Resources resources, Rejects& rejects, const std::atomic<bool>& cancelled)
+Batch::Batch(Resources resources, Rejects& rejects, const std::atomic<bool>& cancelled,
+             Peers* peers)
     : resources(resources),
       rejects(rejects),
       cancelled(cancelled),
+      peers(peers),
+      share(peers != nullptr ? peers->share() : Share()),
       current_split(resources.workers()) {
+  inputs.random_draws = static_cast<uint64_t>(share.index) << 40;  // So that hosts differ too.
   inputs.malformed = &rejects;
   inputs.cancelled = &cancelled;
 }

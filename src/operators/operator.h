@@ -12,12 +12,15 @@
 #include <vector>
 
 #include "base/memory_budget.h"
+#include "base/share.h"
 #include "base/thread_pool.h"
 #include "functions/batch_inputs.h"
 #include "operators/rejects.h"
 #include "types/chunk.h"
 
 namespace tailrace {
+
+class Peers;
 
 // What all the queries of an engine share.
 struct Resources {
@@ -36,7 +39,9 @@ struct Observation {
 
 // One run of a plan: a micro-batch, or the whole of a batch query.
 struct Batch {
-  Batch(Resources resources, Rejects& rejects, const std::atomic<bool>& cancelled);
+  // `peers` are the other hosts of a cluster, each of which runs the same plan on its own splits.
+  Batch(Resources resources, Rejects& rejects, const std::atomic<bool>& cancelled,
+        Peers* peers = nullptr);
 
   void FailIfCancelled() const;
   // Runs `task` once for each worker.
@@ -45,6 +50,8 @@ struct Batch {
   Resources resources;
   Rejects& rejects;
   const std::atomic<bool>& cancelled;
+  Peers* const peers;
+  const Share share;
   BatchInputs inputs;
   // The query's watermark. As in Spark, rows are late by the previous batch's and state is evicted
   // by this one's.
@@ -55,6 +62,8 @@ struct Batch {
   std::vector<int64_t> current_split;
   int64_t splits_begun = 0;
   std::vector<Observation> observations;
+  // The rows and groups that exchanges have brought to this host's workers.
+  std::atomic<int64_t> exchanged = 0;
 };
 
 // Called from several threads, but never with the same worker at once. Chunks are never empty.

@@ -21,10 +21,13 @@ void ScanOperator::Run(Batch& batch, const Consumer& out) {
   const std::vector<Split> splits = splits_ ? *splits_ : source_->Splits(request_);
   const int64_t count = std::ssize(splits);
   const int64_t first = std::exchange(batch.splits_begun, batch.splits_begun + count);
-  std::atomic<int64_t> next = 0;
+  std::atomic<int64_t> next = share_.index < share_.count ? share_.index : count;
+  const int64_t step = share_.count;
+  const int64_t threads = std::min<int64_t>(
+      {request_.workers, batch.resources.workers(), (count - next + step - 1) / step});
   rows_ = 0;
   const auto read_splits = [&](int worker) {
-    for (int64_t index = next++; index < count; index = next++) {
+    for (int64_t index = next.fetch_add(step); index < count; index = next.fetch_add(step)) {
       batch.current_split[worker] = first + index;
       reader_->Read(splits[index], request_, batch.rejects, [&](Chunk chunk) {
         batch.FailIfCancelled();
@@ -33,15 +36,14 @@ void ScanOperator::Run(Batch& batch, const Consumer& out) {
       });
     }
   };
-  batch.resources.pool.ParallelFor(static_cast<int>(std::min<int64_t>(request_.workers, count)),
-                                   [&](int worker) {
-                                     try {
-                                       read_splits(worker);
-                                     } catch (...) {
-                                       next = count;  // So that the other workers stop too.
-                                       throw;
-                                     }
-                                   });
+  batch.resources.pool.ParallelFor(static_cast<int>(threads), [&](int worker) {
+    try {
+      read_splits(worker);
+    } catch (...) {
+      next = count;  // So that the other workers stop too.
+      throw;
+    }
+  });
 }
 
 }  // namespace tailrace

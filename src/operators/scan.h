@@ -11,16 +11,20 @@ namespace tailrace {
 
 class ScanOperator : public Operator {
  public:
-  // With `in_order`, one worker reads the splits one after another.
+  // `workers` counts those of all hosts. With `in_order`, one worker reads the splits one after
+  // another.
   ScanOperator(const plan::Node& node, int workers, bool in_order);
 
   void Run(Batch& batch, const Consumer& out) override;
 
   const SourcePtr& source() const { return source_; }
   const ScanRequest& request() const { return request_; }
-  // For a stream: what the next run reads. A static source is listed at each run.
-  void SetSplits(std::vector<Split> splits, const SplitReader* reader) {
+  // The part of the splits that a host with this place reads.
+  Share ShareOf(Share host) const { return request_.workers == 1 ? Share{host.index, 1} : host; }
+  // What the next run reads a share of. If it is never told, it lists its source at each run.
+  void SetSplits(std::vector<Split> splits, Share share, const SplitReader* reader = nullptr) {
     splits_ = std::move(splits);
+    share_ = share;
     if (reader != nullptr) reader_ = reader;
   }
   // In the latest run.
@@ -34,6 +38,7 @@ class ScanOperator : public Operator {
   const SplitReader* reader_;
   ScanRequest request_;
   std::optional<std::vector<Split>> splits_;
+  Share share_;
   std::atomic<int64_t> rows_ = 0;
 };
 

@@ -47,7 +47,7 @@ class SessionOperator : public GroupingOperator {
     key_types_.erase(key_types_.begin());
   }
 
-  int64_t RowsInState() const override { return state_->tally(); }
+  int64_t RowsInState() const override { return state_->own_tally(); }
 
  private:
   void Route(Record* partial, std::vector<Parcel>& parcels) const override {
@@ -62,7 +62,7 @@ class SessionOperator : public GroupingOperator {
     values.EndRow();
   }
 
-  void Receive(StateTable& table, const Parcel& parcel, Watermarks watermarks) override {
+  void Receive(Batch&, StateTable& table, const Parcel& parcel, Watermarks watermarks) override {
     std::vector<Record*> records;
     std::vector<int32_t> added;
     table.FindOrAdd(parcel.keys, records, added);

@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "base/bytes.h"
+#include "operators/exchange.h"
 #include "operators/factories.h"
 #include "operators/layout.h"
 #include "operators/sort_keys.h"
@@ -14,9 +15,11 @@ namespace {
 // its columns, and their length. What does not fit in memory is merged by RocksDB.
 class SortOperator : public Operator {
  public:
-  SortOperator(plan::Sort sort, const plan::Columns& input, const plan::Columns& output)
+  SortOperator(plan::Sort sort, const std::vector<ExprPtr>& spread_by, const plan::Columns& input,
+               const plan::Columns& output)
       : sort_(std::move(sort)),
         keys_(sort_.keys, input),
+        spread_by_(spread_by, plan::IdsOf(input)),
         output_(PositionsOf(output, input)),
         types_(plan::TypesOf(output)) {}
 
@@ -31,10 +34,7 @@ class SortOperator : public Operator {
       });
       items = {};
     };
-    std::atomic<int64_t> rows_seen = 0;
-    inputs[0]->Run(batch, [&](int worker, const Chunk& chunk) {
-      const ByteRows more =
-          Encode(batch, chunk, batch.current_split[worker], rows_seen.fetch_add(chunk.rows));
+    Gather(batch, [&](const ByteRows& more) {
       const std::scoped_lock lock(mutex);
       for (int64_t row = 0; row < more.size(); ++row) items.Add(more[row]);
       if (sort_.limit && items.size() / 2 > std::max(*sort_.limit, kChunkRows)) {
@@ -54,6 +54,26 @@ class SortOperator : public Operator {
   }
 
  private:
+  // Gives `take` the items that are this host's to sort, from several threads.
+  void Gather(Batch& batch, const std::function<void(const ByteRows&)>& take) {
+    std::optional<Exchange> between_hosts;
+    if (batch.share.count > 1)
+      between_hosts.emplace(batch, [&](int, const Parcel& parcel) { take(parcel.keys); });
+    std::atomic<int64_t> rows_seen = int64_t{batch.share.index} << 48;
+    inputs[0]->Run(batch, [&](int worker, const Chunk& chunk) {
+      const ByteRows items =
+          Encode(batch, chunk, batch.current_split[worker], rows_seen.fetch_add(chunk.rows));
+      if (!between_hosts) return take(items);
+      const ByteRows keys =
+          EncodeRows(spread_by_.Evaluate(chunk, batch.inputs).columns, chunk.rows, true);
+      std::vector<Parcel> parcels(between_hosts->owners());
+      for (int64_t row = 0; row < chunk.rows; ++row)
+        parcels[between_hosts->OwnerOfKey(keys[row])].AddKey(items[row]);
+      between_hosts->Send(worker, parcels);
+    });
+    if (between_hosts) between_hosts->Finish();
+  }
+
   ByteRows Encode(Batch& batch, const Chunk& chunk, int64_t split, int64_t first_row) const {
     const ByteRows keys = keys_.Encode(chunk, batch.inputs);
     const ByteRows rows = EncodeRows(SelectColumns(chunk, output_).columns, chunk.rows, false);
@@ -101,15 +121,16 @@ class SortOperator : public Operator {
 
   plan::Sort sort_;
   SortKeys keys_;
+  Evaluator spread_by_;
   std::vector<int> output_;
   std::vector<TypePtr> types_;
 };
 
 }  // namespace
 
-OperatorPtr MakeSort(const plan::Sort& sort, const plan::Columns& input,
-                     const plan::Columns& output) {
-  return std::make_unique<SortOperator>(sort, input, output);
+OperatorPtr MakeSort(const plan::Sort& sort, const std::vector<ExprPtr>& spread_by,
+                     const plan::Columns& input, const plan::Columns& output) {
+  return std::make_unique<SortOperator>(sort, spread_by, input, output);
 }
 
 }  // namespace tailrace

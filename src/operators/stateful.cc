@@ -13,17 +13,17 @@ std::string DescribeExprs(const std::vector<ExprPtr>& exprs) {
 }
 
 void StatefulOperator::Persist(const std::optional<Location>& folder, int64_t cache_bytes,
-                               Resources resources) {
+                               Resources resources, Share share) {
   persistent_ = true;
   options_.folder = folder;
   options_.cache_bytes = cache_bytes == kNever ? kNever : cache_bytes / resources.workers();
-  state_ = std::make_unique<KeyedState>(options_, resources.workers(), resources.budget);
+  state_ = std::make_unique<KeyedState>(options_, resources.workers(), resources.budget, share);
 }
 
 void StatefulOperator::Run(Batch& batch, const Consumer& out) {
   if (!persistent()) {
-    state_ =
-        std::make_unique<KeyedState>(options_, batch.resources.workers(), batch.resources.budget);
+    state_ = std::make_unique<KeyedState>(options_, batch.resources.workers(),
+                                          batch.resources.budget, batch.share);
   }
   counters_.updated = counters_.removed = counters_.dropped = 0;
   const auto input_watermark = [&](bool applies, int64_t query_watermark) {

@@ -35,7 +35,8 @@ class StatefulOperator : public Operator {
   void Run(Batch& batch, const Consumer& out) final;
 
   // Makes the state last, with its changes written to `folder` if there is one.
-  void Persist(const std::optional<Location>& folder, int64_t cache_bytes, Resources resources);
+  void Persist(const std::optional<Location>& folder, int64_t cache_bytes, Resources resources,
+               Share share);
 
   const StateIdentity& identity() const { return identity_; }
   KeyedState& state() { return *state_; }

@@ -9,11 +9,11 @@
 
 #include "base/bytes.h"
 #include "operators/event_time.h"
-#include "operators/exchange.h"
 #include "operators/layout.h"
 #include "operators/on_time.h"
 #include "operators/sort_keys.h"
 #include "operators/stateful.h"
+#include "operators/visits.h"
 #include "types/column_builder.h"
 
 namespace tailrace {
@@ -67,6 +67,7 @@ class TopRowsOperator : public StatefulOperator {
   TopRowsOperator(const plan::Node& node, const plan::Over& over, int most)
       : most_(most),
         partition_(over.partition_by, plan::IdsOf(node.inputs[0]->output)),
+        partition_columns_(over.partition_by.size()),
         order_(over.order_by, node.inputs[0]->output),
         time_(PositionOf(over.closes_at->id, node.inputs[0]->output)),
         origin_(OriginOf(node, 0)) {
@@ -89,25 +90,25 @@ class TopRowsOperator : public StatefulOperator {
     options_.layout = {.fixed_bytes = 8, .blobs = 1};
   }
 
-  int64_t RowsInState() const override { return state_->tally(); }
+  int64_t RowsInState() const override { return state_->own_tally(); }
 
  private:
   void Process(Batch& batch, Watermarks watermarks, const Consumer& out) override {
-    Exchange exchange(batch, nullptr);
-    inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
-      chunk = KeepRows(chunk, OnTimeRows(batch, origin_, chunk, EventTimes(chunk.columns[time_]),
-                                         watermarks.late, counters_.dropped));
-      if (chunk.rows == 0) return;
+    Visits visits(batch, partition_columns_, [&](int worker, const Chunk& chunk, const Chunk& by) {
       const std::vector<int64_t> times = EventTimes(chunk.columns[time_]);
       const ByteRows orders = order_.Encode(chunk, batch.inputs);
       const Chunk stored = SelectColumns(chunk, kept_);
-      exchange.Visit(worker,
-                     EncodeRows(partition_.Evaluate(chunk, batch.inputs).columns, chunk.rows, true),
-                     [&](int owner, const ByteRows& keys, std::span<const int32_t> rows) {
-                       Offer(state_->table(owner), keys, rows, times, orders, stored);
-                     });
+      visits.Visit(worker, EncodeRows(by.columns, by.rows, true),
+                   [&](int owner, const ByteRows& keys, std::span<const int32_t> rows) {
+                     Offer(state_->table(owner), keys, rows, times, orders, stored);
+                   });
     });
-    exchange.Finish([&](int owner) {
+    inputs[0]->Run(batch, [&](int worker, Chunk chunk) {
+      chunk = KeepRows(chunk, OnTimeRows(batch, origin_, chunk, EventTimes(chunk.columns[time_]),
+                                         watermarks.late, counters_.dropped));
+      if (chunk.rows > 0) visits.Bring(worker, chunk, partition_.Evaluate(chunk, batch.inputs));
+    });
+    visits.Finish([&](int owner) {
       state_->table(owner).Expire(watermarks.eviction, [&](std::span<Record* const> records) {
         Emit(records, [&](Chunk chunk) {
           batch.FailIfCancelled();
@@ -169,6 +170,7 @@ class TopRowsOperator : public StatefulOperator {
 
   const int most_;
   const Evaluator partition_;
+  const size_t partition_columns_;
   const SortKeys order_;
   const int time_;
   const RowOrigin origin_;

@@ -7,6 +7,11 @@
 
 namespace tailrace {
 
+void WatermarkOperator::Seen::Add(const Seen& other) {
+  *this = {count + other.count, std::min(earliest, other.earliest), std::max(latest, other.latest),
+           sum + other.sum, too_far_ahead + other.too_far_ahead};
+}
+
 WatermarkOperator::WatermarkOperator(const plan::Node& node, int64_t max_future_skew)
     : time_(std::get<plan::Watermark>(node.operation).time),
       position_(PositionOf(time_.id, node.inputs[0]->output)),
@@ -30,9 +35,7 @@ void WatermarkOperator::Run(Batch& batch, const Consumer& out) {
     }
     {
       const std::scoped_lock lock(mutex_);
-      seen_ = {seen_.count + here.count, std::min(seen_.earliest, here.earliest),
-               std::max(seen_.latest, here.latest), seen_.sum + here.sum,
-               seen_.too_far_ahead + here.too_far_ahead};
+      seen_.Add(here);
     }
     out(worker, SelectColumns(chunk, output_));
   });

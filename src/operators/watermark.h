@@ -19,6 +19,8 @@ class WatermarkOperator : public Operator {
     int64_t latest = kBeforeAll;
     __int128 sum = 0;
     int64_t too_far_ahead = 0;  // Rows that are left out of the above.
+
+    void Add(const Seen& other);
   };
 
   // Rows more than `max_future_skew` after the batch's timestamp do not move the watermark.

@@ -116,7 +116,8 @@ class FlowCatalog : public plan::Catalog {
                      "{} is a stream. Read it with STREAM or readStream.", key);
       return std::move(inputs[0]);
     };
-    return {ast::MakeRelation(ast::Derived{{Checked(flow, view, usage_)}, check}),
+    const ast::RelationPtr rows = Checked(flow, view, usage_);
+    return {ast::MakeRelation(ast::Derived{{rows}, check, std::tuple(rows)}),
             Inside(view.Key(), flow.database)};
   }
 
@@ -149,21 +150,26 @@ class FlowCatalog : public plan::Catalog {
   }
 
   Names names_;
-  const FlowContext& context_;
+  const FlowContext context_;
   Usage& usage_;
   std::vector<std::string> views_;
 };
 
 }  // namespace
 
-plan::Query AnalyzeFlow(const Flow& flow, const Output& target, Names names,
-                        const FlowContext& context, Usage& usage) {
+plan::Definition DefineFlow(const Flow& flow, const Output& target, Names names,
+                            const FlowContext& context, Usage& usage) {
   names.session.database = flow.database;
-  const Settings settings = names.settings;
   std::vector<std::string> views;
   if (target.IsView()) views.push_back(target.Key());
-  return plan::Analyze(*Checked(flow, target, usage),
-                       FlowCatalog(std::move(names), context, usage, views), settings);
+  return {Checked(flow, target, usage),
+          std::make_shared<FlowCatalog>(std::move(names), context, usage, views)};
+}
+
+plan::Query AnalyzeFlow(const Flow& flow, const Output& target, const Names& names,
+                        const FlowContext& context, Usage& usage) {
+  const plan::Definition defined = DefineFlow(flow, target, names, context, usage);
+  return plan::Analyze(*defined.relation, *defined.catalog, names.settings);
 }
 
 }  // namespace tailrace::pipelines

@@ -32,7 +32,10 @@ struct FlowContext {
   std::function<Fields(const Output&)> fields_of;
 };
 
-plan::Query AnalyzeFlow(const Flow& flow, const Output& target, Names names,
+// The flow's query, with a catalog that refers to `usage` and to what `context` does.
+plan::Definition DefineFlow(const Flow& flow, const Output& target, Names names,
+                            const FlowContext& context, Usage& usage);
+plan::Query AnalyzeFlow(const Flow& flow, const Output& target, const Names& names,
                         const FlowContext& context, Usage& usage);
 
 }  // namespace tailrace::pipelines

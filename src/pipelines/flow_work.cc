@@ -16,9 +16,8 @@
 namespace tailrace::pipelines {
 namespace {
 
-plan::Query Analyze(const Workplace& place, const PlannedFlow& flow, Names names, Usage& usage) {
-  return AnalyzeFlow(*flow.flow, *flow.target->output, std::move(names),
-                     {place.plan.definitions, place.plan.flows_of}, usage);
+FlowContext ContextOf(const Workplace& place) {
+  return {place.plan.definitions, place.plan.flows_of};
 }
 
 Work WorkIn(const Json& progress) {
@@ -57,9 +56,9 @@ FlowStream::FlowStream(const Workplace& place, const PlannedFlow& flow, Trigger 
   const Target& target = *flow.target;
   const Output& output = *target.output;
   WriteRequest request;
-  request.analyze = [&](const Names& names) {
-    Usage usage;
-    return Analyze(place, flow, names, usage);
+  Usage usage;
+  request.define = [&](const Names& names) {
+    return DefineFlow(*flow.flow, output, names, ContextOf(place), usage);
   };
   request.spec.output_mode = OutputMode::kAppend;
   request.spec.format = output.IsTable() ? "delta" : output.format;
@@ -99,7 +98,7 @@ ViewRefresh RefreshView(const Workplace& place, const PlannedFlow& flow,
   const Target& target = *flow.target;
   const Names names = SessionFor(flow.conf, place.owner)->names();
   Usage usage;
-  const plan::Query query = Analyze(place, flow, names, usage);
+  const plan::Query query = AnalyzeFlow(*flow.flow, *target.output, names, ContextOf(place), usage);
   Volatility volatility;
   volatility.Inspect(*query.root);
   ViewRefresh refresh{.varies = volatility.varies || flow.usage.reads_outside};

@@ -19,6 +19,7 @@ class Replacement::StagingSink : public Sink {
     return "FullRefresh[" + owner_.table_->folder().Uri() + "]";
   }
   bool Stages() const override { return true; }
+  std::optional<SinkRecipe> Recipe() const override { return writer_.recipe(); }
   void Begin(const std::optional<BatchKey>&) override { writer_.Begin("", budget_); }
   std::unique_ptr<SinkWriter> NewWriter(int worker) override { return writer_.NewWriter(worker); }
 

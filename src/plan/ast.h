@@ -2,6 +2,7 @@
 // and SQL text both become this. Nodes are immutable and may be shared.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -290,6 +291,8 @@ struct With {
 struct Derived {
   std::vector<RelationPtr> inputs;
   std::function<plan::Scope(std::vector<plan::Scope> inputs, const Settings& settings)> analyze;
+  // The arguments of the call that made it, as a tuple, by which another process makes it again.
+  std::any arguments;
 };
 
 struct Relation {

@@ -19,13 +19,16 @@ using ast::MakeExpr;
 using ast::MakeText;
 using Names = std::vector<std::string>;
 
-ast::RelationPtr Derive(ast::RelationPtr input,
+// The first of the caller's arguments is the input.
+template <typename... Rest>
+ast::RelationPtr Derive(const std::tuple<ast::RelationPtr, Rest...>& arguments,
                         std::function<Scope(Scope, const Settings&)> analyze) {
   return ast::MakeRelation(ast::Derived{
-      {std::move(input)},
+      {std::get<0>(arguments)},
       [analyze = std::move(analyze)](std::vector<Scope> inputs, const Settings& settings) {
         return analyze(std::move(inputs[0]), settings);
-      }});
+      },
+      arguments});
 }
 
 ast::ExprPtr Pick(const Column& column) { return MakeExpr(ast::Picked{column.id}); }
@@ -63,11 +66,12 @@ Columns Chosen(const Scope& scope, const Names& names, const Settings& settings)
 }
 
 // `change` gets each column's place among the chosen ones, and returns null to leave it as it is.
+template <typename Values>
 ast::RelationPtr ChangeColumns(
-    ast::RelationPtr input, Names names,
+    const std::tuple<ast::RelationPtr, Names, Values>& arguments,
     std::function<ExprPtr(const Column&, size_t, Resolver&, const Settings&)> change) {
-  return Derive(std::move(input), [names = std::move(names), change = std::move(change)](
-                                      Scope scope, const Settings& settings) {
+  return Derive(arguments, [names = std::get<Names>(arguments), change = std::move(change)](
+                               Scope scope, const Settings& settings) {
     const Columns chosen = Chosen(scope, names, settings);
     Resolver resolver(scope, settings);
     std::vector<Resolved> items;
@@ -196,11 +200,12 @@ ast::RelationPtr CompareSets(ast::RelationPtr left, ast::RelationPtr right, bool
     scope.columns.pop_back();
     return scope;
   };
-  return ast::MakeRelation(ast::Derived{{std::move(left), std::move(right)}, analyze});
+  return ast::MakeRelation(
+      ast::Derived{{left, right}, analyze, std::tuple(left, right, intersects, keeps_repeats)});
 }
 
 ast::RelationPtr Pivot(ast::RelationPtr input, PivotSpec spec) {
-  return Derive(std::move(input), [spec = std::move(spec)](Scope scope, const Settings& settings) {
+  return Derive(std::tuple(input, spec), [spec](Scope scope, const Settings& settings) {
     ast::Exprs used = spec.aggregates;
     used.push_back(spec.column);
     ast::Select select{
@@ -235,7 +240,7 @@ ast::RelationPtr Pivot(ast::RelationPtr input, PivotSpec spec) {
 }
 
 ast::RelationPtr Unpivot(ast::RelationPtr input, UnpivotSpec spec) {
-  return Derive(std::move(input), [spec = std::move(spec)](Scope scope, const Settings& settings) {
+  return Derive(std::tuple(input, spec), [spec](Scope scope, const Settings& settings) {
     ast::Select select{.items = spec.ids ? *spec.ids : OtherColumns(scope, *spec.values, settings)};
     ast::Exprs rows;
     std::vector<TypePtr> types;
@@ -268,9 +273,9 @@ ast::RelationPtr FillNulls(ast::RelationPtr input, Names names, ast::Exprs value
   if (values.size() != 1 && (values.empty() || values.size() != names.size()))
     FailAnalysis("NUM_COLUMNS_MISMATCH", "A fill needs one value, or one for each column.");
   return ChangeColumns(
-      std::move(input), std::move(names),
-      [values = std::move(values)](const Column& column, size_t place, Resolver& resolver,
-                                   const Settings& settings) -> ExprPtr {
+      std::tuple(input, names, values),
+      [values](const Column& column, size_t place, Resolver& resolver,
+               const Settings& settings) -> ExprPtr {
         const ExprPtr value = resolver.Resolve(*values[values.size() == 1 ? 0 : place]).expr;
         if (values.size() == 1 && !SameKind(*value->type, *column.type)) return nullptr;
         return MakeCall("coalesce",
@@ -280,27 +285,28 @@ ast::RelationPtr FillNulls(ast::RelationPtr input, Names names, ast::Exprs value
 }
 
 ast::RelationPtr DropNulls(ast::RelationPtr input, Names names, std::optional<int> least_present) {
-  return Derive(std::move(input), [names = std::move(names), least_present](
-                                      Scope scope, const Settings& settings) {
-    std::vector<ExprPtr> present;
-    for (const Column& column : Chosen(scope, names, settings))
-      present.push_back(MakeCall("isnotnull", {WithNanAsNull(column, settings)}, settings));
-    ExprPtr count = MakeLiteral(IntConstant(0));
-    for (const ExprPtr& one : present)
-      count = MakeCall("+", {count, MakeCast(one, arrow::int32(), settings)}, settings);
-    scope.Apply(Filter{
-        MakeCall(">=", {count, MakeLiteral(IntConstant(least_present.value_or(present.size())))},
-                 settings)});
-    return scope;
-  });
+  return Derive(
+      std::tuple(input, names, least_present),
+      [names, least_present](Scope scope, const Settings& settings) {
+        std::vector<ExprPtr> present;
+        for (const Column& column : Chosen(scope, names, settings))
+          present.push_back(MakeCall("isnotnull", {WithNanAsNull(column, settings)}, settings));
+        ExprPtr count = MakeLiteral(IntConstant(0));
+        for (const ExprPtr& one : present)
+          count = MakeCall("+", {count, MakeCast(one, arrow::int32(), settings)}, settings);
+        scope.Apply(Filter{MakeCall(
+            ">=", {count, MakeLiteral(IntConstant(least_present.value_or(present.size())))},
+            settings)});
+        return scope;
+      });
 }
 
 ast::RelationPtr ReplaceValues(ast::RelationPtr input, Names names,
                                std::vector<std::pair<ast::ExprPtr, ast::ExprPtr>> replacements) {
   return ChangeColumns(
-      std::move(input), std::move(names),
-      [replacements = std::move(replacements)](const Column& column, size_t, Resolver& resolver,
-                                               const Settings& settings) -> ExprPtr {
+      std::tuple(input, names, replacements),
+      [replacements](const Column& column, size_t, Resolver& resolver,
+                     const Settings& settings) -> ExprPtr {
         std::vector<ExprPtr> branches;
         for (const auto& [from, to] : replacements) {
           const ExprPtr old = resolver.Resolve(*from).expr;
@@ -315,8 +321,8 @@ ast::RelationPtr ReplaceValues(ast::RelationPtr input, Names names,
 }
 
 ast::RelationPtr Summarize(ast::RelationPtr input, Names names, Names statistics) {
-  return Derive(std::move(input), [names = std::move(names), statistics = std::move(statistics)](
-                                      Scope scope, const Settings& settings) {
+  return Derive(std::tuple(input, names, statistics), [names, statistics](
+                                                          Scope scope, const Settings& settings) {
     ast::Exprs rows;
     for (const std::string& statistic : statistics) {
       ast::Exprs cells{Named(MakeText(statistic), "summary")};
@@ -335,17 +341,16 @@ ast::RelationPtr Summarize(ast::RelationPtr input, Names names, Names statistics
 }
 
 ast::RelationPtr ToSchema(ast::RelationPtr input, Fields fields) {
-  return Derive(
-      std::move(input), [fields = std::move(fields)](Scope scope, const Settings& settings) {
-        std::vector<ExprPtr> values;
-        for (const Column& column : scope.columns) values.push_back(column.Ref());
-        std::vector<Resolved> items;
-        for (const FieldPtr& field : fields)
-          items.push_back(Unnamed(Conformed(values, FieldsOf(scope.Visible()), *field, settings),
-                                  field->name()));
-        Project(scope, items);
-        return scope;
-      });
+  return Derive(std::tuple(input, fields), [fields](Scope scope, const Settings& settings) {
+    std::vector<ExprPtr> values;
+    for (const Column& column : scope.columns) values.push_back(column.Ref());
+    std::vector<Resolved> items;
+    for (const FieldPtr& field : fields)
+      items.push_back(
+          Unnamed(Conformed(values, FieldsOf(scope.Visible()), *field, settings), field->name()));
+    Project(scope, items);
+    return scope;
+  });
 }
 
 std::vector<ast::Exprs> RollupSets(const std::vector<ast::Exprs>& items) {

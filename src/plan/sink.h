@@ -13,6 +13,8 @@
 
 namespace tailrace {
 
+class UserFunction;
+
 enum class OutputMode : uint8_t { kAppend, kUpdate, kComplete };
 enum class SaveMode : uint8_t { kErrorIfExists, kAppend, kOverwrite, kIgnore };
 
@@ -20,6 +22,39 @@ enum class SaveMode : uint8_t { kErrorIfExists, kAppend, kOverwrite, kIgnore };
 struct BatchKey {
   std::string query_id;
   int64_t batch_id = 0;
+};
+
+// A DataFrameWriter or DataStreamWriter call.
+struct WriteSpec {
+  std::string format;  // In lower case.
+  std::string path;    // Empty for sinks that have none.
+  Fields fields;       // Of the rows that will be written.
+  std::vector<std::string> partition_by;
+  Options options;
+  std::optional<OutputMode> output_mode;  // Absent for a batch write.
+  SaveMode save_mode = SaveMode::kErrorIfExists;
+  // True if the fields were declared by the user, so that NOT NULL is a constraint.
+  bool keeps_not_null = false;
+  std::string checkpoint;  // A stream's folder, if it has one.
+  Options properties;      // For a table that the write creates.
+
+  // What a final repartition or coalesce asks of the files in each partition.
+  struct Shape {
+    int files = 0;         // 0 leaves it to the engine.
+    bool at_most = false;  // Fewer will do.
+    std::vector<int> by;   // Rows that agree in these fields go to one file.
+  } shape;
+
+  // Set on a cluster's hosts, where a sink only makes writers and changes nothing that a reader
+  // sees. It holds what the coordinator's sink has settled, such as a table's schema.
+  std::optional<std::vector<std::string>> settled;
+};
+
+// What opens a sink's writers in another process.
+struct SinkRecipe {
+  WriteSpec spec;
+  Options conf;
+  std::shared_ptr<const UserFunction> function;  // For foreach, in place of a format.
 };
 
 // Takes one worker's rows of one batch. One thread uses it at a time. Destroying it before Finish
@@ -55,6 +90,11 @@ class Sink {
   // tracking can do after a crash. Asked only of a sink that does not stage.
   virtual bool IgnoresBatchIds() const { return true; }
 
+  // Absent if the rows must be brought to this process.
+  virtual std::optional<SinkRecipe> Recipe() const { return std::nullopt; }
+  // Makes the result of another process's writer fit for Publish.
+  virtual void Adopt(std::string& /*result*/) const {}
+
   // Called once, first. A sink that waits out an outage gives up when this turns true.
   virtual void Watch(const std::atomic<bool>& /*cancelled*/) {}
   // Called before each batch's writers are made.
@@ -66,28 +106,6 @@ class Sink {
   // write. A sink that stages does nothing if it has already published that batch.
   virtual void Publish(const std::optional<BatchKey>& batch,
                        const std::vector<std::string>& results) = 0;
-};
-
-// A DataFrameWriter or DataStreamWriter call.
-struct WriteSpec {
-  std::string format;  // In lower case.
-  std::string path;    // Empty for sinks that have none.
-  Fields fields;       // Of the rows that will be written.
-  std::vector<std::string> partition_by;
-  Options options;
-  std::optional<OutputMode> output_mode;  // Absent for a batch write.
-  SaveMode save_mode = SaveMode::kErrorIfExists;
-  // True if the fields were declared by the user, so that NOT NULL is a constraint.
-  bool keeps_not_null = false;
-  std::string checkpoint;  // A stream's folder, if it has one.
-  Options properties;      // For a table that the write creates.
-
-  // What a final repartition or coalesce asks of the files in each partition.
-  struct Shape {
-    int files = 0;         // 0 leaves it to the engine.
-    bool at_most = false;  // Fewer will do.
-    std::vector<int> by;   // Rows that agree in these fields go to one file.
-  } shape;
 };
 
 }  // namespace tailrace

@@ -13,6 +13,7 @@
 
 #include "base/json.h"
 #include "base/malformed.h"
+#include "base/share.h"
 #include "expr/expr.h"
 
 namespace tailrace {
@@ -79,6 +80,8 @@ class Stream {
   virtual std::vector<Split> Take(const std::optional<std::string>& start, const Range& range,
                                   const ScanRequest& request) = 0;
 
+  // True if Take gives only the splits of the context's share, and not those of all hosts.
+  virtual bool TakesOwnShare() const { return false; }
   // What reads this stream's splits, if not its source.
   virtual const SplitReader* reader() const { return nullptr; }
   // The batch that took this range is durable, and will not be read again.
@@ -96,6 +99,10 @@ class Stream {
   virtual std::map<std::string, std::string> Metrics(const std::string& /*end*/) { return {}; }
 };
 
+// On a cluster the coordinator decides each batch and reads nothing. Each host has a stream of its
+// own, on which only Take is called.
+enum class StreamRole : uint8_t { kWhole, kCoordinator, kHost };
+
 struct StreamContext {
   SeenSet& seen;
   // Tells the query that Next may have something. Any thread may call it while the stream lives.
@@ -104,6 +111,23 @@ struct StreamContext {
   const std::atomic<bool>& stopping;
   // The position in the source's fields of the column that a watermark is set on, if one is.
   std::optional<int> event_time;
+  StreamRole role = StreamRole::kWhole;
+  Share share;
+};
+
+// A DataFrameReader or DataStreamReader call.
+struct ReadSpec {
+  std::string format;  // In lower case.
+  std::vector<std::string> paths;
+  std::optional<Fields> schema;
+  Options options;
+  bool streaming = false;
+};
+
+// What opens the same source in another process.
+struct SourceRecipe {
+  ReadSpec spec;
+  Options conf;
 };
 
 // Immutable and thread-safe.
@@ -123,17 +147,10 @@ class Source : public SplitReader {
   virtual std::unique_ptr<Stream> OpenStream(StreamContext context) const = 0;
   // How it connects, for a sink of the same kind that names no address.
   virtual Options Connection() const { return {}; }
+
+  std::optional<SourceRecipe> recipe;  // Absent if its rows are in this process.
 };
 
 using SourcePtr = std::shared_ptr<const Source>;
-
-// A DataFrameReader or DataStreamReader call.
-struct ReadSpec {
-  std::string format;  // In lower case.
-  std::vector<std::string> paths;
-  std::optional<Fields> schema;
-  Options options;
-  bool streaming = false;
-};
 
 }  // namespace tailrace

@@ -140,8 +140,8 @@ ExprPtr MakeUserCall(const ast::UserCall& call, std::vector<ExprPtr> args,
 
 ast::RelationPtr ApplyFunction(Apply node, const std::vector<Grouped>& inputs,
                                const std::string& time_column) {
-  ast::Derived derived{.analyze =
-                           std::bind_front(AnalyzeApply, std::move(node), inputs, time_column)};
+  ast::Derived derived{.analyze = std::bind_front(AnalyzeApply, node, inputs, time_column),
+                       .arguments = std::tuple(node, inputs, time_column)};
   for (const Grouped& input : inputs) derived.inputs.push_back(input.input);
   return ast::MakeRelation(std::move(derived));
 }

@@ -143,6 +143,8 @@ class Function : public UserFunction {
     return std::make_unique<Task>(code_, signature, settings);
   }
 
+  const Code& code() const { return code_; }
+
  private:
   Code code_;
 };
@@ -151,6 +153,10 @@ class Function : public UserFunction {
 
 std::shared_ptr<UserFunction> MakeFunction(Code code) {
   return std::make_shared<Function>(std::move(code));
+}
+
+const Code& CodeOf(const UserFunction& function) {
+  return dynamic_cast<const Function&>(function).code();
 }
 
 }  // namespace tailrace::python

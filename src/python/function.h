@@ -17,5 +17,7 @@ inline constexpr int kForeach = 1;
 inline constexpr int kForeachBatch = 2;
 
 std::shared_ptr<UserFunction> MakeFunction(Code code);
+// For a function that MakeFunction made.
+const Code& CodeOf(const UserFunction& function);
 
 }  // namespace tailrace::python

@@ -84,13 +84,17 @@ Worker::Worker(std::string path) : path_(std::move(path)) {
   socket_ = ends[0];
 }
 
+Worker::~Worker() {
+  End();
+  close(socket_);
+}
+
 int Worker::End() {
-  int status = 0;
-  if (process_ == 0) return status;
+  const std::scoped_lock lock(ending_);
+  if (process_ == 0) return status_;
   kill(-process_, SIGKILL);
-  waitpid(std::exchange(process_, 0), &status, 0);
-  close(std::exchange(socket_, -1));
-  return status;
+  waitpid(std::exchange(process_, 0), &status_, 0);
+  return status_;
 }
 
 void Worker::FailDied() {

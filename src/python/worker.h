@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,7 @@ struct Message {
 };
 
 // A Python process that runs one task after another. Destroying this kills it; so does the engine's
-// death. One thread uses it at a time.
+// death. One thread may send while another receives.
 class Worker {
  public:
   // An idle worker that imports from `path`, or else a new one.
@@ -39,7 +40,7 @@ class Worker {
 
   explicit Worker(std::string path);
   Worker(const Worker&) = delete;
-  ~Worker() { End(); }
+  ~Worker();
 
   // Both fail if the process has died.
   void Send(const Message& message);
@@ -54,7 +55,9 @@ class Worker {
 
   std::string path_;
   int socket_ = -1;
+  std::mutex ending_;
   pid_t process_ = 0;
+  int status_ = 0;
 };
 
 }  // namespace tailrace::python

@@ -1,11 +1,11 @@
 #include "runtime/batch_query.h"
 
-#include <absl/random/random.h>
 #include <arrow/type.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/uuid.h"
 #include "plan/optimizer.h"
 #include "runtime/physical_plan.h"
 
@@ -28,7 +28,7 @@ BatchResult RunBatchQuery(const plan::Query& query, const Settings& settings, Re
   Rejects rejects;
   Batch batch(resources, rejects, cancelled);
   batch.inputs.timestamp_micros = SystemClock().Now();
-  batch.inputs.random_seed = absl::BitGen()();
+  batch.inputs.random_seed = RandomWord();
   batch.inputs.keeps_seeds = true;
   BatchResult result{.fields = plan::FieldsOf(query.columns)};
   if (sink != nullptr) {

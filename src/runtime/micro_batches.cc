@@ -1,9 +1,10 @@
 #include "runtime/micro_batches.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/log.h"
+#include "base/stopwatch.h"
+#include "base/uuid.h"
 #include "operators/event_time.h"
 #include "plan/explain_stages.h"
 #include "plan/optimizer.h"
@@ -18,18 +19,6 @@ namespace {
 constexpr const char* kOutput = "output";
 constexpr const char* kRejects = "rejects";
 
-class Stopwatch {
- public:
-  // Microseconds since the last call.
-  int64_t Lap() {
-    const auto now = std::chrono::steady_clock::now();
-    return std::chrono::round<std::chrono::microseconds>(now - std::exchange(last_, now)).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-};
-
 }  // namespace
 
 MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals signals)
@@ -38,8 +27,7 @@ MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals si
       signals_(std::move(signals)),
       runs_without_data_(
           spec_.settings.conf.GetBool("spark.sql.streaming.noDataMicroBatches.enabled", true)) {
-  plan::Query query = Plan();
-  physical_.emplace(query, spec_.mode, spec_.settings, resources.workers());
+  Plan();
   const std::optional<SparkCheckpoint> spark = ClaimCheckpoint();
   if (!spec_.may_resume && checkpoint_->position.next_batch > 0) {
     FailAnalysis("_LEGACY_ERROR_TEMP_1299",
@@ -47,20 +35,29 @@ MicroBatches::MicroBatches(StreamSpec spec, Resources resources, QuerySignals si
                  "start over.",
                  spec_.checkpoint->path);
   }
-  if (ApplyPinnedSettings()) {
-    query = Plan();
-    physical_.emplace(query, spec_.mode, spec_.settings, resources.workers());
-  }
+  if (ApplyPinnedSettings()) Plan();
   watermarks_.emplace(physical_->watermarks, spec_.settings.conf, spec_.clock->Now());
-  states_.emplace(physical_->stateful, *checkpoint_, spec_.settings.conf, resources);
-  inputs_ = OpenInputs(physical_->streams, *checkpoint_, resources, signals_);
+  states_.emplace(physical_->stateful, checkpoint_->state_folder(), spec_.settings.conf, resources);
+  if (const auto mismatch = states_->FindMismatch(*checkpoint_))
+    Log(LogLevel::kWarning, "The query will fail at its first batch: {}", mismatch->what());
+  inputs_ = OpenInputs(physical_->streams, *checkpoint_, resources, signals_,
+                       team_ ? StreamRole::kCoordinator : StreamRole::kWhole);
   Position& position = checkpoint_->position;
   if (spark) TakeOverInputs(*spark, physical_->streams, inputs_, position);
   bool changed = spark.has_value();
   for (const auto& input : inputs_) changed |= input->StartIfNew(position);
-  sinks_[kOutput] = spec_.open_sink(plan::FieldsOf(query.columns));
+  sinks_[kOutput] = spec_.open_sink(plan::FieldsOf(query_.columns));
   if (spec_.open_rejects) sinks_[kRejects] = spec_.open_rejects(Rejects::fields());
   sinks_[kOutput]->Watch(signals_.cancelled);
+  const QueryParts parts{query_,
+                         *physical_,
+                         *states_,
+                         inputs_,
+                         sinks_[kOutput].get(),
+                         spec_.open_rejects ? sinks_[kRejects].get() : nullptr,
+                         checkpoint_->state_folder(),
+                         signals_.cancelled};
+  executor_ = team_ ? team_->open(parts) : MakeLocalExecutor(parts, resources, nullptr);
   changed |= PinGuarantee();
   if (spark || (position.open && position.taken_over_at == position.next_batch))
     changed |= CloseIfSparkPublished();
@@ -129,15 +126,17 @@ std::optional<int64_t> MicroBatches::ChooseAsyncInterval() {
   return spec_.mode == OutputMode::kComplete ? 0 : *spec_.async_interval_micros;
 }
 
-plan::Query MicroBatches::Plan() {
+void MicroBatches::Plan() {
   const plan::Query analyzed = spec_.analyze(spec_.settings);
   if (!analyzed.root->streaming) {
     FailAnalysis("WRITE_STREAM_NOT_ALLOWED", "`writeStream` needs a streaming DataFrame.");
   }
-  plan::Query query = plan::Optimize(analyzed, spec_.settings, spec_.open_rejects != nullptr);
-  plan::CheckStreamingRules(*query.root, spec_.mode);
-  explanation_ = plan::ExplainStages(*analyzed.root, *query.root);
-  return query;
+  physical_.reset();
+  query_ = plan::Optimize(analyzed, spec_.settings, spec_.open_rejects != nullptr);
+  plan::CheckStreamingRules(*query_.root, spec_.mode);
+  explanation_ = plan::ExplainStages(*analyzed.root, *query_.root);
+  team_ = spec_.find_team ? spec_.find_team() : std::nullopt;
+  physical_.emplace(query_, spec_.mode, spec_.settings, workers());
 }
 
 // State built under one value of these would be mixed with state built under another.
@@ -219,7 +218,7 @@ bool MicroBatches::IsWatermarkHeld() const {
 void MicroBatches::AdvanceWatermark(const BatchPlan& plan) {
   Position& position = checkpoint_->position;
   const int64_t now = spec_.clock->Now();
-  watermarks_->Observe(now);
+  watermarks_->Observe(latest_.event_times, now);
   const int64_t reached =
       watermarks_->Advance(std::max(plan.watermark, position.held_watermark), now);
   const bool held = IsWatermarkHeld();
@@ -238,7 +237,7 @@ std::optional<BatchPlan> MicroBatches::Next(bool unlimited) {
   const Position& position = checkpoint_->position;
   const int64_t now = spec_.clock->Now();
   BatchPlan plan{.timestamp = now / kMicrosPerMilli * kMicrosPerMilli,
-                 .random_seed = seeds_(),
+                 .random_seed = RandomWord(),
                  .watermark = IsWatermarkHeld() ? position.watermark
                                                 : watermarks_->Advance(position.watermark, now)};
   for (const auto& input : inputs_) {
@@ -247,15 +246,26 @@ std::optional<BatchPlan> MicroBatches::Next(bool unlimited) {
     }
   }
   finding_micros_ = watch.Lap();
-  if (plan.ranges.empty() && states_->NextTimer() > plan.timestamp &&
+  if (plan.ranges.empty() && NextTimer() > plan.timestamp &&
       !(runs_without_data_ && states_->WouldAct(position.previous_watermark, plan.watermark))) {
     return std::nullopt;
   }
   return plan;
 }
 
+void MicroBatches::EnsureRestored() {
+  if (std::exchange(restored_, true)) return;
+  if (const SavedStates saved = states_->SavedIn(*checkpoint_); !saved.empty())
+    latest_.next_timer = executor_->Restore(saved);
+}
+
+int64_t MicroBatches::NextTimer() {
+  if (states_->HasTimers()) EnsureRestored();
+  return latest_.next_timer;
+}
+
 Progress MicroBatches::Run(bool look_ahead) {
-  states_->EnsureRestored();
+  EnsureRestored();
   Position& position = checkpoint_->position;
   const bool logs_first = !sinks_[kOutput]->Stages() && !recorder_->in_background();
   Progress progress = NewProgress();
@@ -279,7 +289,7 @@ Progress MicroBatches::Run(bool look_ahead) {
   std::map<std::string, StagedOutput> outputs = Execute(plan, progress);
   for (const auto& input : inputs_) input->Commit(*checkpoint_, resources_.pool);
   took("addBatch", watch.Lap());
-  progress.Measure(*physical_);
+  progress.Measure(*physical_, latest_);
 
   for (size_t i = 0; i < inputs_.size(); ++i) {
     QueryInput& input = *inputs_[i];
@@ -288,7 +298,7 @@ Progress MicroBatches::Run(bool look_ahead) {
       position.offsets[input.id()] = range->second.end_offset;
       source.end = input.stream().Shown(range->second.end_offset);
     }
-    source.rows = input.rows();
+    source.rows = latest_.input_rows[i];
     source.latest = input.stream().LatestOffset().or_else([&] { return source.end; });
     if (const auto& end = position.offsets[input.id()])
       source.metrics = input.stream().Metrics(*end);
@@ -308,53 +318,20 @@ Progress MicroBatches::Run(bool look_ahead) {
 
 std::map<std::string, StagedOutput> MicroBatches::Execute(const BatchPlan& plan,
                                                           Progress& progress) {
-  std::unique_ptr<SinkWriter> rejects_writer;
-  std::optional<Rejects::Store> store;
-  if (sinks_.contains(kRejects)) {
-    store = {query_id(), progress.batch_id, plan.timestamp,
-             checkpoint_->position.previous_watermark, [&](const Chunk& chunk) {
-               if (!rejects_writer) rejects_writer = sinks_.at(kRejects)->NewWriter(0);
-               rejects_writer->Write(chunk);
-             }};
-  }
-  Rejects rejects(std::move(store));
-  Batch batch(resources_, rejects, signals_.cancelled);
-  batch.inputs.timestamp_micros = plan.timestamp;
-  batch.inputs.random_seed = plan.random_seed;
-  batch.previous_watermark = checkpoint_->position.previous_watermark;
-  batch.watermark = plan.watermark;
-
-  std::map<std::string, StagedOutput> outputs;
-  Sink& sink = *sinks_[kOutput];
-  const BatchKey key{query_id(), progress.batch_id};
-  for (const auto& [role, each] : sinks_) each->Begin(key);
-  // The state and the sink's files each wait for the disk, so they are written side by side.
-  std::future<std::map<std::string, SavedState>> changes;
-  const auto commit_state = [&] {
-    const bool overlaps = sink.Stages() && !states_->empty() && physical_->output_rows() > 0;
-    changes = std::async(overlaps ? std::launch::async : std::launch::deferred, [&] {
-      Stopwatch watch;
-      auto saved = states_->Commit();
-      progress.state_commit = watch.Lap();
-      return saved;
-    });
-  };
-  std::vector<std::string> results = physical_->WriteTo(sink, batch, commit_state);
-  if (sink.Stages()) {
-    outputs[kOutput] = {progress.sink, std::move(results)};
-  } else {
-    sink.Publish(key, results);
-  }
+  const Position& position = checkpoint_->position;
+  BatchOutcome outcome = executor_->Run({BatchKey{query_id(), progress.batch_id}, plan,
+                                         position.previous_watermark, position.offsets});
   // Not before now: a batch that is cancelled must leave the checkpoint as it was.
-  for (auto& [id, saved] : changes.get()) checkpoint_->AddChanges(id, std::move(saved));
-  rejects.Flush();
-  if (rejects_writer)
-    outputs[kRejects] = {sinks_[kRejects]->Description(), {rejects_writer->Finish()}};
-  for (int reason = 0; reason < std::ssize(first_rejects_); ++reason) {
-    progress.rejected[reason] = rejects.count(static_cast<RejectReason>(reason));
-    first_rejects_[reason] = rejects.first(static_cast<RejectReason>(reason));
-  }
-  progress.observations = std::move(batch.observations);
+  for (auto& [id, saved] : outcome.changes) checkpoint_->AddChanges(id, std::move(saved));
+  std::map<std::string, StagedOutput> outputs;
+  if (sinks_[kOutput]->Stages()) outputs[kOutput] = {progress.sink, std::move(outcome.results)};
+  if (!outcome.reject_results.empty())
+    outputs[kRejects] = {sinks_[kRejects]->Description(), std::move(outcome.reject_results)};
+  progress.state_commit = outcome.state_commit_micros;
+  progress.rejected = outcome.rejected;
+  progress.observations = std::move(outcome.observations);
+  first_rejects_ = std::move(outcome.first_rejects);
+  latest_ = std::move(outcome.figures);
   return outputs;
 }
 
@@ -362,7 +339,7 @@ Progress MicroBatches::NewProgress() const {
   const Position& position = checkpoint_->position;
   Progress progress{.batch_id = position.next_batch,
                     .timestamp = spec_.clock->Now(),
-                    .workers = resources_.workers(),
+                    .workers = workers(),
                     .sink = sinks_.at(kOutput)->Description(),
                     .async_tracking = async_tracking_};
   if (!physical_->watermarks.empty()) progress.watermark = position.watermark;
@@ -380,7 +357,11 @@ Progress MicroBatches::IdleProgress() const {
   progress.phases.emplace_back("latestOffset", progress.duration = finding_micros_);
   if (previous_start_ == 0) return progress;
   Progress latest;
-  latest.Measure(*physical_);
+  latest.Measure(*physical_, latest_);
+  for (const Figures::Host& host : latest.hosts) {
+    progress.hosts.push_back(
+        {.node = host.node, .state_keys = host.state_keys, .state_bytes = host.state_bytes});
+  }
   progress.states = std::move(latest.states);
   for (Progress::State& state : progress.states) state.updated = state.removed = state.dropped = 0;
   return progress;
@@ -388,8 +369,7 @@ Progress MicroBatches::IdleProgress() const {
 
 int64_t MicroBatches::NextPollTime() {
   const int64_t now = spec_.clock->Now();
-  int64_t next =
-      std::min(watermarks_->NextIdleTime(now), AddSpan(states_->NextTimer(), kMicrosPerMilli));
+  int64_t next = std::min(watermarks_->NextIdleTime(now), AddSpan(NextTimer(), kMicrosPerMilli));
   for (const auto& input : inputs_) next = std::min(next, now + input->stream().PollMicros());
   return next;
 }

@@ -6,13 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include <absl/random/random.h>
-
 #include "base/clock.h"
 #include "runtime/batch_recorder.h"
+#include "runtime/executor.h"
 #include "runtime/progress.h"
-#include "runtime/query_inputs.h"
-#include "runtime/query_states.h"
 #include "runtime/spark_checkpoint.h"
 #include "runtime/watermark_tracker.h"
 
@@ -24,6 +21,8 @@ struct StreamSpec {
   // Each opens a sink for rows with these fields. `open_rejects` may be empty.
   std::function<std::unique_ptr<Sink>(const Fields&)> open_sink;
   std::function<std::unique_ptr<Sink>(const Fields&)> open_rejects;
+  // If set, it is asked after the analysis for the cluster that is to compute the query.
+  std::function<std::optional<Team>()> find_team;
   Settings settings;
   OutputMode mode = OutputMode::kAppend;
   std::optional<Location> checkpoint;
@@ -79,7 +78,7 @@ class MicroBatches {
   const std::array<std::string, 3>& first_rejects() const { return first_rejects_; }
 
  private:
-  plan::Query Plan();
+  void Plan();
   // Returns Spark's own checkpoint, if that is what the query has to take over from.
   std::optional<SparkCheckpoint> ClaimCheckpoint();
   bool ApplyPinnedSettings();
@@ -91,6 +90,9 @@ class MicroBatches {
   bool IsWatermarkHeld() const;
   std::optional<BatchPlan> Next(bool unlimited);
   Progress NewProgress() const;
+  int workers() const { return team_ ? team_->workers : resources_.workers(); }
+  void EnsureRestored();
+  int64_t NextTimer();
   // Returns what each sink has to publish, by its role.
   std::map<std::string, StagedOutput> Execute(const BatchPlan& plan, Progress& progress);
   void Publish(const std::map<std::string, StagedOutput>& outputs, int64_t batch_id);
@@ -99,17 +101,21 @@ class MicroBatches {
   Resources resources_;
   const QuerySignals signals_;
   std::optional<Checkpoint> checkpoint_;
+  plan::Query query_;
+  std::optional<Team> team_;
   std::optional<PhysicalPlan> physical_;
   std::map<std::string, std::unique_ptr<Sink>> sinks_;
   std::vector<std::unique_ptr<QueryInput>> inputs_;
   std::optional<QueryStates> states_;
+  std::unique_ptr<Executor> executor_;
+  bool restored_ = false;
+  Figures latest_;
   std::optional<WatermarkTracker> watermarks_;
   std::optional<BatchRecorder> recorder_;
   std::string async_tracking_;
   std::string explanation_;
   bool runs_without_data_;
 
-  absl::BitGen seeds_;
   std::optional<BatchPlan> found_;
   int64_t finding_micros_ = 0;
   int64_t previous_start_ = 0;

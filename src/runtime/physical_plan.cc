@@ -82,7 +82,8 @@ OperatorPtr PhysicalPlan::MakeOperator(const plan::Node& node, bool in_order) {
   return std::visit(Overloaded{
                         [&](const plan::Scan&) -> OperatorPtr {
                           auto scan = std::make_unique<ScanOperator>(node, workers_, in_order);
-                          if (node.streaming) streams.push_back(scans_[&node] = scan.get());
+                          node.streaming ? streams.push_back(scans_[&node] = scan.get())
+                                         : tables.push_back(scan.get());
                           return scan;
                         },
                         [&](const plan::Watermark& marked) -> OperatorPtr {
@@ -100,7 +101,7 @@ OperatorPtr PhysicalPlan::MakeOperator(const plan::Node& node, bool in_order) {
                         [&](const plan::Join&) { return MakeJoin(node, settings_); },
                         [&](const plan::Union&) { return MakeUnion(node); },
                         [&](const plan::Sort& sort) {
-                          return MakeSort(sort, node.inputs[0]->output, node.output);
+                          return MakeSort(sort, {}, node.inputs[0]->output, node.output);
                         },
                         [&](const plan::Limit&) { return MakeLimit(node); },
                         [&](const plan::Generate&) { return MakeGenerate(node); },
@@ -135,17 +136,20 @@ OperatorPtr PhysicalPlan::BuildInput(const plan::Node& node, int index, bool in_
   const auto* apply = std::get_if<plan::Apply>(&node.operation);
   if (over == nullptr && (apply == nullptr || !apply->by_group)) return op;
   plan::Sort sort;
+  std::vector<ExprPtr> groups;
   if (over != nullptr) {
     if (node.streaming) op = Stack(MakeHold(node, *over->closes_at), std::move(op), node);
     sort = SortFor(*over);
+    groups = over->partition_by;
     const auto* below = std::get_if<plan::Over>(&input.operation);
-    if (below != nullptr && !node.streaming &&
+    if (below != nullptr && !node.streaming && below->partition_by.size() <= groups.size() &&
         std::ranges::equal(SortFor(*below).keys, sort.keys, SameKey))
       return op;
   } else {
     for (const plan::Column& key : apply->inputs[index].keys) sort.keys.push_back({key.Ref()});
+    groups = plan::ExprsOf(sort.keys);
   }
-  return Stack(MakeSort(sort, input.output, input.output), std::move(op), node);
+  return Stack(MakeSort(sort, groups, input.output, input.output), std::move(op), node);
 }
 
 OperatorPtr PhysicalPlan::Stack(OperatorPtr op, OperatorPtr input, const plan::Node& node) {
@@ -178,25 +182,29 @@ void PhysicalPlan::Run(Batch& batch, const Consumer& out) {
   });
 }
 
-std::vector<Chunk> PhysicalPlan::Collect(Batch& batch) {
-  using Numbered = std::pair<int64_t, Chunk>;
-  std::vector<std::vector<Numbered>> by_worker(workers_);
+std::vector<NumberedChunk> PhysicalPlan::CollectNumbered(Batch& batch) {
+  std::vector<std::vector<NumberedChunk>> by_worker(batch.resources.workers());
   Run(batch, [&](int worker, Chunk chunk) {
     by_worker[worker].emplace_back(batch.current_split[worker], std::move(chunk));
   });
-  std::vector<Numbered> all;
+  std::vector<NumberedChunk> all;
   for (const auto& numbered : by_worker) all.append_range(numbered);
-  std::ranges::stable_sort(all, {}, &Numbered::first);
-  std::vector<Chunk> chunks;
-  for (Numbered& numbered : all) chunks.push_back(std::move(numbered.second));
-  return chunks;
+  return all;
+}
+
+std::vector<Chunk> InOrder(std::vector<NumberedChunk> chunks) {
+  std::ranges::stable_sort(chunks, {}, &NumberedChunk::first);
+  std::vector<Chunk> ordered;
+  for (NumberedChunk& numbered : chunks) ordered.push_back(std::move(numbered.second));
+  return ordered;
 }
 
 std::vector<std::string> PhysicalPlan::WriteTo(Sink& sink, Batch& batch,
                                                const std::function<void()>& computed) {
-  std::vector<std::unique_ptr<SinkWriter>> writers(workers_);
+  std::vector<std::unique_ptr<SinkWriter>> writers(batch.resources.workers());
   const auto write = [&](int worker, const Chunk& chunk) {
-    if (!writers[worker]) writers[worker] = sink.NewWriter(worker);
+    if (!writers[worker])
+      writers[worker] = sink.NewWriter(batch.share.index * batch.resources.workers() + worker);
     writers[worker]->Write(chunk);
   };
   if (sink.WantsOneWriter()) {

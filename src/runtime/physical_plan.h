@@ -11,16 +11,21 @@
 
 namespace tailrace {
 
+// With the place in the input of the split that it came from.
+using NumberedChunk = std::pair<int64_t, Chunk>;
+std::vector<Chunk> InOrder(std::vector<NumberedChunk> chunks);
+
 // The operators for an optimised plan, and those of them that a streaming query attends to.
 class PhysicalPlan {
  public:
-  // `mode` matters only if the plan is a stream.
+  // `mode` matters only if the plan is a stream. `workers` counts those of all hosts.
   PhysicalPlan(const plan::Query& query, OutputMode mode, const Settings& settings, int workers);
 
   // The chunks have the query's columns.
   void Run(Batch& batch, const Consumer& out);
   // All rows, in the order of the input or of the plan's sort.
-  std::vector<Chunk> Collect(Batch& batch);
+  std::vector<Chunk> Collect(Batch& batch) { return InOrder(CollectNumbered(batch)); }
+  std::vector<NumberedChunk> CollectNumbered(Batch& batch);
   // Writes all rows, and returns what the sink must publish to show them.
   // `computed` is called when only the writers have work left.
   std::vector<std::string> WriteTo(
@@ -33,6 +38,7 @@ class PhysicalPlan {
     std::string sources;  // Tells apart operators that are otherwise alike.
   };
   std::vector<ScanOperator*> streams;
+  std::vector<ScanOperator*> tables;  // The scans of static sources.
   std::vector<WatermarkOperator*> watermarks;
   std::vector<Stateful> stateful;
 

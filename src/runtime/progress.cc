@@ -92,22 +92,20 @@ int64_t Progress::input_rows() const {
   return rows;
 }
 
-void Progress::Measure(const PhysicalPlan& plan) {
-  output_rows = plan.output_rows();
-  for (const WatermarkOperator* op : plan.watermarks) {
-    if (event_times.count == 0) event_times = op->seen();
-    too_far_ahead += op->seen().too_far_ahead;
-    EventClock& clock = clocks.emplace_back(op->time().name, "", *op->time().delay_micros);
-    DescribeStreams(*op, plan, clock.sources);
-    if (op->seen().count > 0) clock.newest = op->seen().latest;
+void Progress::Measure(const PhysicalPlan& plan, const Figures& figures) {
+  output_rows = figures.output_rows;
+  for (size_t i = 0; i < plan.watermarks.size(); ++i) {
+    const WatermarkOperator& op = *plan.watermarks[i];
+    const WatermarkOperator::Seen& seen = figures.event_times[i];
+    if (event_times.count == 0) event_times = seen;
+    too_far_ahead += seen.too_far_ahead;
+    EventClock& clock = clocks.emplace_back(op.time().name, "", *op.time().delay_micros);
+    DescribeStreams(op, plan, clock.sources);
+    if (seen.count > 0) clock.newest = seen.latest;
   }
   // Spark lists operators from the top of the plan down.
-  for (auto entry = plan.stateful.rbegin(); entry != plan.stateful.rend(); ++entry) {
-    StatefulOperator& op = *entry->op;
-    states.push_back({op.identity().name, op.RowsInState(), op.counters().updated,
-                      op.counters().removed, op.counters().dropped, op.state().memory_bytes(),
-                      op.state().spilled()});
-  }
+  states.assign(figures.states.rbegin(), figures.states.rend());
+  hosts = figures.hosts;
 }
 
 std::string ProgressJson(const QueryIdentity& query, const Progress& progress) {

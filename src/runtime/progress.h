@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/settings.h"
+#include "runtime/figures.h"
 #include "runtime/physical_plan.h"
 
 namespace tailrace {
@@ -31,11 +32,7 @@ struct Progress {
     int64_t rows = 0;
     std::map<std::string, std::string> metrics;
   };
-  struct State {
-    std::string name;
-    int64_t total, updated, removed, dropped, memory_bytes;
-    bool spilled;
-  };
+  using State = Figures::State;
 
   // One withWatermark of the query.
   struct EventClock {
@@ -57,6 +54,7 @@ struct Progress {
   std::vector<State> states;
   int64_t state_commit = 0;
   int workers = 0;
+  std::vector<Figures::Host> hosts;  // Empty unless it runs on a cluster.
   std::string sink;
   std::string async_tracking;  // Empty unless it was asked for.
   int64_t output_rows = 0;
@@ -66,7 +64,7 @@ struct Progress {
 
   int64_t input_rows() const;
   // Notes what the operators did in the batch that has just run.
-  void Measure(const PhysicalPlan& plan);
+  void Measure(const PhysicalPlan& plan, const Figures& figures);
 };
 
 // Spark's StreamingQueryProgress.

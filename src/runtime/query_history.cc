@@ -98,7 +98,31 @@ void FollowRows(const Progress& progress, const Tally& tally, RunSummary& run) {
   }
 }
 
+void FollowHosts(const Progress& progress, RunSummary& run) {
+  run.hosts.resize(progress.hosts.size());
+  for (size_t i = 0; i < run.hosts.size(); ++i) {
+    const Figures::Host before = std::exchange(run.hosts[i], progress.hosts[i]);
+    run.hosts[i].input_rows += before.input_rows;
+    run.hosts[i].exchanged_rows += before.exchanged_rows;
+    run.hosts[i].bytes_sent += before.bytes_sent;
+  }
+}
+
 }  // namespace
+
+std::optional<double> RunSummary::RateOf(size_t host) const {
+  if (latest->duration <= 0) return std::nullopt;
+  return static_cast<double>(latest->hosts[host].input_rows) * kMicrosPerSecond /
+         static_cast<double>(latest->duration);
+}
+
+std::optional<double> RunSummary::SkewOf(const Figures::Host& host) const {
+  const auto load = [](const Figures::Host& one) { return one.input_rows + one.exchanged_rows; };
+  int64_t total = 0;
+  for (const Figures::Host& each : hosts) total += load(each);
+  if (total == 0) return std::nullopt;
+  return static_cast<double>(load(host) * std::ssize(hosts)) / static_cast<double>(total);
+}
 
 std::optional<int64_t> RunSummary::EventClock::Watermark() const {
   return newest.transform(
@@ -148,6 +172,7 @@ void QueryHistory::Record(std::shared_ptr<const Progress> progress, bool idle) {
   summary_.totals.Add(run.levels);
   FollowWatermark(*progress, run);
   FollowRows(*progress, run.levels, run);
+  FollowHosts(*progress, run);
   if (!idle) {
     run.last_batch_id = progress->batch_id;
     for (size_t i = 0; i < kDurationBounds.size(); ++i)

@@ -61,6 +61,7 @@ struct RunSummary {
   std::optional<int64_t> last_batch_id;
   std::vector<Source> sources;
   std::vector<EventClock> clocks;
+  std::vector<Figures::Host> hosts;  // Their rows and bytes sent cover the whole run.
   std::optional<int64_t> watermark;
   int64_t watermark_moved_at = 0;
   // Every input would let the watermark move, yet it stays, as during a table's first snapshot.
@@ -69,6 +70,10 @@ struct RunSummary {
   Tally since_output;
 
   bool active() const { return activity < Activity::kFinished; }
+  // How fast a host read rows in the latest batch.
+  std::optional<double> RateOf(size_t host) const;
+  // The rows that a host has read or been sent, over the mean of all hosts.
+  std::optional<double> SkewOf(const Figures::Host& host) const;
 };
 
 // All the runs of a query in this engine.

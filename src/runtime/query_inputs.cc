@@ -10,13 +10,18 @@
 namespace tailrace {
 
 QueryInput::QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpoint& checkpoint,
-                       Resources resources, const QuerySignals& signals)
+                       Resources resources, const QuerySignals& signals, StreamRole role,
+                       Share share)
     : id_(std::move(id)),
       scans_(std::move(scans)),
+      role_(role),
+      share_(share),
       seen_({.folder = checkpoint.state_folder()}, 1, resources.budget) {
   if (const SavedState* saved = checkpoint.FindState(id_)) seen_.Restore(*saved, resources.pool);
+  // The scans have the same splits, so if one host must read them all for one, it does for all.
+  for (const ScanOperator* scan : scans_) share_ = scan->ShareOf(share_);
   stream_ = scans_[0]->source()->OpenStream(
-      {*this, signals.wake, signals.stopping, scans_[0]->event_time});
+      {*this, signals.wake, signals.stopping, scans_[0]->event_time, role, share_});
 }
 
 bool QueryInput::StartIfNew(Position& position) {
@@ -34,7 +39,8 @@ void QueryInput::Prepare(const std::optional<std::string>& start, const BatchPla
   if (const auto range = batch.ranges.find(id_); range != batch.ranges.end()) {
     splits = stream_->Take(start, range->second, scans_[0]->request());
   }
-  for (ScanOperator* scan : scans_) scan->SetSplits(splits, stream_->reader());
+  const Share share = stream_->TakesOwnShare() ? Share() : share_;
+  for (ScanOperator* scan : scans_) scan->SetSplits(splits, share, stream_->reader());
 }
 
 int64_t QueryInput::rows() const {
@@ -53,12 +59,13 @@ bool QueryInput::Contains(std::string_view key) {
 }
 
 void QueryInput::Add(std::string_view key) {
-  if (!Contains(key)) seen_.table(0).Add(key, GroupOf(HashKey(key)));
+  if (role_ != StreamRole::kHost && !Contains(key)) seen_.table(0).Add(key, GroupOf(HashKey(key)));
 }
 
 std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperator*>& scans,
                                                     Checkpoint& checkpoint, Resources resources,
-                                                    const QuerySignals& signals) {
+                                                    const QuerySignals& signals, StreamRole role,
+                                                    Share share) {
   std::vector<SourcePtr> sources;
   for (const ScanOperator* scan : scans) {
     if (!std::ranges::contains(sources, scan->source())) sources.push_back(scan->source());
@@ -71,7 +78,7 @@ std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperat
     const std::string identity = source->Identity();
     inputs.push_back(
         std::make_unique<QueryInput>(fmt::format("source {} {}", uses[identity]++, identity),
-                                     readers, checkpoint, resources, signals));
+                                     readers, checkpoint, resources, signals, role, share));
   }
   return inputs;
 }

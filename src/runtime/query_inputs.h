@@ -21,7 +21,7 @@ struct QuerySignals {
 class QueryInput : private SeenSet {
  public:
   QueryInput(std::string id, std::vector<ScanOperator*> scans, Checkpoint& checkpoint,
-             Resources resources, const QuerySignals& signals);
+             Resources resources, const QuerySignals& signals, StreamRole role, Share share);
 
   // Its key in the position's offsets and in a batch's ranges.
   const std::string& id() const { return id_; }
@@ -43,6 +43,8 @@ class QueryInput : private SeenSet {
 
   std::string id_;
   std::vector<ScanOperator*> scans_;
+  StreamRole role_;
+  Share share_;
   KeyedState seen_;
   std::unique_ptr<Stream> stream_;
 };
@@ -50,6 +52,7 @@ class QueryInput : private SeenSet {
 // Sources are known by identity, so their order in the plan may change at a restart.
 std::vector<std::unique_ptr<QueryInput>> OpenInputs(const std::vector<ScanOperator*>& scans,
                                                     Checkpoint& checkpoint, Resources resources,
-                                                    const QuerySignals& signals);
+                                                    const QuerySignals& signals, StreamRole role,
+                                                    Share share = {});
 
 }  // namespace tailrace

@@ -28,9 +28,10 @@ std::vector<std::string> PartsOf(const std::string& id) { return absl::StrSplit(
 
 }  // namespace
 
-QueryStates::QueryStates(std::vector<PhysicalPlan::Stateful> operators, Checkpoint& checkpoint,
-                         const Options& conf, Resources resources)
-    : checkpoint_(checkpoint), pool_(resources.pool) {
+QueryStates::QueryStates(std::vector<PhysicalPlan::Stateful> operators,
+                         const std::optional<Location>& folder, const Options& conf,
+                         Resources resources, Share share)
+    : pool_(resources.pool) {
   std::ranges::stable_sort(operators, {}, &PhysicalPlan::Stateful::sources);
   const int64_t cache_bytes = CacheBytes(conf);
   std::map<std::string, int> uses;
@@ -39,15 +40,12 @@ QueryStates::QueryStates(std::vector<PhysicalPlan::Stateful> operators, Checkpoi
     const std::string id = fmt::format("operator {} {:016x} {:016x}", identity.name,
                                        HashKey(identity.keys), HashKey(identity.values));
     entries_.push_back({op, fmt::format("{} {}", id, uses[id]++)});
-    op->Persist(checkpoint.state_folder(), cache_bytes, resources);
-  }
-  if (const auto mismatch = FindMismatch()) {
-    Log(LogLevel::kWarning, "The query will fail at its first batch: {}", mismatch->what());
+    op->Persist(folder, cache_bytes, resources, share);
   }
 }
 
-std::optional<Error> QueryStates::FindMismatch() const {
-  for (const std::string& id : checkpoint_.StateIds()) {
+std::optional<Error> QueryStates::FindMismatch(const Checkpoint& checkpoint) const {
+  for (const std::string& id : checkpoint.StateIds()) {
     const std::vector<std::string> stored = PartsOf(id);
     if (stored[0] != "operator" || std::ranges::contains(entries_, id, &Entry::id)) continue;
     const auto refusal = [&](const char* condition, const std::string& reason) {
@@ -58,7 +56,7 @@ std::optional<Error> QueryStates::FindMismatch() const {
     };
     for (const Entry& entry : entries_) {
       const std::vector<std::string> wanted = PartsOf(entry.id);
-      if (wanted[1] != stored[1] || checkpoint_.FindState(entry.id) != nullptr) continue;
+      if (wanted[1] != stored[1] || checkpoint.FindState(entry.id) != nullptr) continue;
       if (wanted[2] != stored[2]) {
         return refusal(
             "STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE",
@@ -73,32 +71,47 @@ std::optional<Error> QueryStates::FindMismatch() const {
   return std::nullopt;
 }
 
-void QueryStates::EnsureRestored() {
-  if (std::exchange(restored_, true)) return;
-  if (const auto mismatch = FindMismatch()) throw Error(*mismatch);
+SavedStates QueryStates::SavedIn(const Checkpoint& checkpoint) const {
+  if (const auto mismatch = FindMismatch(checkpoint)) throw Error(*mismatch);
+  SavedStates states;
   for (const Entry& entry : entries_) {
-    if (const SavedState* saved = checkpoint_.FindState(entry.id)) {
-      entry.op->state().Restore(*saved, pool_);
-    } else if (checkpoint_.position.next_batch > 0) {
+    if (const SavedState* saved = checkpoint.FindState(entry.id)) {
+      states[entry.id] = *saved;
+    } else if (checkpoint.position.next_batch > 0) {
       Log(LogLevel::kWarning,
           "The operator {} is new to this checkpoint, so it starts with no state",
           entry.op->identity().name);
     }
   }
+  return states;
 }
 
-std::map<std::string, SavedState> QueryStates::Commit() {
-  std::map<std::string, SavedState> changes;
+void QueryStates::Restore(const SavedStates& saved) {
+  for (const Entry& entry : entries_) {
+    if (saved.contains(entry.id)) entry.op->state().Restore(saved.at(entry.id), pool_);
+  }
+}
+
+std::map<std::string, int64_t> QueryStates::CountKeys() const {
+  std::map<std::string, int64_t> keys;
+  for (const Entry& entry : entries_) keys[entry.id] = entry.op->state().records();
+  return keys;
+}
+
+SavedStates QueryStates::Commit() {
+  SavedStates changes;
   for (const Entry& entry : entries_) changes[entry.id] = entry.op->state().Commit(pool_);
   return changes;
 }
 
-int64_t QueryStates::NextTimer() {
+bool QueryStates::HasTimers() const {
+  return std::ranges::any_of(entries_, [](const Entry& entry) { return entry.op->ActsOnClock(); });
+}
+
+int64_t QueryStates::NextTimer() const {
   int64_t next = kNever;
   for (const Entry& entry : entries_) {
-    if (!entry.op->ActsOnClock()) continue;
-    EnsureRestored();
-    next = std::min(next, entry.op->state().EarliestExpiry());
+    if (entry.op->ActsOnClock()) next = std::min(next, entry.op->state().EarliestExpiry());
   }
   return next;
 }

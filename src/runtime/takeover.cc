@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <absl/random/random.h>
-
+#include "base/uuid.h"
 #include "plan/takeover.h"
 #include "runtime/journal_files.h"
 
@@ -66,7 +65,7 @@ Position PositionAfter(const SparkCheckpoint& spark) {
                     .watermark = spark.watermark,
                     .taken_over_at = spark.next_batch};
   if (spark.open)
-    position.open = BatchPlan{spark.open->timestamp, absl::BitGen()(), spark.open->watermark};
+    position.open = BatchPlan{spark.open->timestamp, RandomWord(), spark.open->watermark};
   return position;
 }
 

@@ -18,10 +18,11 @@ WatermarkTracker::WatermarkTracker(const std::vector<WatermarkOperator*>& operat
   follows_fastest_ = policy == "max";
 }
 
-void WatermarkTracker::Observe(int64_t now) {
-  for (Input& input : inputs_) {
-    if (input.op->seen().count == 0) continue;
-    const int64_t time = AddSpan(input.op->seen().latest, -*input.op->time().delay_micros);
+void WatermarkTracker::Observe(const std::vector<WatermarkOperator::Seen>& seen, int64_t now) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (seen[i].count == 0) continue;
+    Input& input = inputs_[i];
+    const int64_t time = AddSpan(seen[i].latest, -*input.op->time().delay_micros);
     input.watermark = std::max(input.watermark, time / kMicrosPerMilli * kMicrosPerMilli);
     input.last_active = now;
   }

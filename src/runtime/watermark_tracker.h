@@ -20,7 +20,7 @@ class WatermarkTracker {
                    int64_t now);
 
   // Takes in what the operators saw in the batch that has just run.
-  void Observe(int64_t now);
+  void Observe(const std::vector<WatermarkOperator::Seen>& seen, int64_t now);
   // The watermark for a batch that starts now, given the one so far.
   int64_t Advance(int64_t watermark, int64_t now) const;
   // When an input will next count as idle, which can move the watermark without any row.

@@ -1,1 +1,1 @@
-tailrace_folder(session USES tailrace_sql tailrace_runtime tailrace_connectors tailrace_python)
+tailrace_folder(session USES tailrace_sql tailrace_cluster)

@@ -27,6 +27,10 @@ Engine::Engine(EngineOptions options)
   conf_.Set("spark.sql.warehouse.dir",
             warehouse_.DatabaseFolder(Warehouse::kDefaultDatabase).Name());
   Conf(conf_).settings();  // A bad --conf should stop the start, not each query.
+  if (options.cluster.address.empty()) return;
+  cluster_ = cluster::ConnectToRay(
+      options.cluster, options.threads, options.memory,
+      conf_.GetDuration("spark.tailrace.ray.startTimeout").value_or(300 * kMicrosPerSecond));
 }
 
 Engine::~Engine() { FinishBackgroundWork(); }

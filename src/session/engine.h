@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/cluster.h"
 #include "runtime/streaming_query.h"
 #include "session/names.h"
 
@@ -16,6 +17,8 @@ struct EngineOptions {
   int threads = 0;     // 0 for one on each core.
   int64_t memory = 0;  // 0 for a share of the machine's.
   Options conf;        // What each session starts with.
+  // With a cluster, the threads and the memory are also those of each of its hosts.
+  cluster::ClusterOptions cluster;
 };
 
 // What all sessions share. It must outlive them. Thread-safe.
@@ -25,6 +28,8 @@ class Engine {
   ~Engine();
 
   Resources resources() { return {pool_, budget_}; }
+  // Null if queries run in this process.
+  cluster::Cluster* cluster() const { return cluster_.get(); }
   const Warehouse& warehouse() const { return warehouse_; }
   const Options& conf() const { return conf_; }
 
@@ -53,6 +58,7 @@ class Engine {
   MemoryBudget budget_;
   Warehouse warehouse_;
   Options conf_;
+  std::unique_ptr<cluster::Cluster> cluster_;
   std::unique_ptr<QueryHistories> histories_;
   mutable std::mutex mutex_;
   Names::Views global_views_;

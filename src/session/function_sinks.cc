@@ -30,6 +30,9 @@ class ForeachSink : public FunctionSink {
   using FunctionSink::FunctionSink;
 
   std::string Description() const override { return "ForeachWriterTable"; }
+  std::optional<SinkRecipe> Recipe() const override {
+    return SinkRecipe{WriteSpec{.fields = fields_}, settings_.conf, function_};
+  }
   void Begin(const std::optional<BatchKey>& batch) override { batch_id_ = batch->batch_id; }
   void Publish(const std::optional<BatchKey>&, const std::vector<std::string>&) override {}
 

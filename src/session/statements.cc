@@ -20,7 +20,7 @@ Fields TextFields(std::initializer_list<const char*> names) {
 }
 
 // Each returns its result, or null if it has none.
-struct Executor {
+struct StatementRunner {
   ast::RelationPtr operator()(const sql::Query& query) const { return query.relation; }
 
   ast::RelationPtr operator()(const sql::Explain& explain) const {
@@ -185,7 +185,7 @@ struct Executor {
 
 ast::RelationPtr Execute(Session& session, const sql::Statement& statement,
                          const std::atomic<bool>& cancelled) {
-  const ast::RelationPtr result = std::visit(Executor{session, cancelled}, statement);
+  const ast::RelationPtr result = std::visit(StatementRunner{session, cancelled}, statement);
   return result ? result : ResultTable({}, {});
 }
 

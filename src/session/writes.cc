@@ -7,8 +7,10 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
+#include "base/log.h"
 #include "base/secrets.h"
 #include "base/uuid.h"
+#include "cluster/spread_query.h"
 #include "connectors/connectors.h"
 #include "connectors/memory/memory_table.h"
 #include "formats/file_format.h"
@@ -53,46 +55,16 @@ class Destination {
 
   // Files have no schema of their own, so rows for such a table are cast to the catalog's.
   plan::Query Conform(plan::Query query, Insert insert) {
-    const bool by_position = insert == Insert::kByPosition;
     if (insert == Insert::kNo && (!existing_ || replaces_ || spec.format == "delta")) {
       spec.shape = query.shape;
       return query;
     }
     spec.shape = {query.shape.files, query.shape.at_most};
-    const Fields fields = existing_ && spec.format != "delta"
-                              ? existing_->fields
-                              : OpenSource({spec.format, {spec.path}}, settings_)->fields();
+    table_fields = existing_ && spec.format != "delta"
+                       ? existing_->fields
+                       : OpenSource({spec.format, {spec.path}}, settings_)->fields();
     const std::string label = name_ ? name_->Quoted() : spec.path;
-    if (insert == Insert::kByName) {
-      for (const plan::Column& column : query.columns) {
-        if (FindField(fields, column.name) < 0)
-          FailAnalysis("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "The table {} has no column `{}`.",
-                       label, column.name);
-      }
-    } else if (fields.size() != query.columns.size()) {
-      FailAnalysis(fields.size() < query.columns.size()
-                       ? "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
-                       : "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS",
-                   "The table {} has {} columns, but the data has {}.", label, fields.size(),
-                   query.columns.size());
-    }
-    plan::Extend extend;
-    for (const FieldPtr& field : fields) {
-      const auto source = by_position
-                              ? query.columns.begin() + std::ssize(extend.columns)
-                              : std::ranges::find_if(query.columns, [&](const auto& column) {
-                                  return settings_.SameName(column.name, field->name());
-                                });
-      if (source == query.columns.end() && insert != Insert::kByName) {
-        FailAnalysis("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA",
-                     "The data has no column `{}`, which the table {} has.", field->name(), label);
-      }
-      const ExprPtr cast = MakeStoreCast(
-          source == query.columns.end() ? MakeLiteral(NullArray(field->type(), 1)) : source->Ref(),
-          *field, settings_);
-      extend.columns.push_back({plan::ColumnFor(*cast, field->name()), cast});
-    }
-    return {plan::MakeNode(extend, {query.root}), plan::NewColumns(extend)};
+    return CastToTable(query, *table_fields, insert, label, settings_);
   }
 
   // A new managed table must not take over files that are already in its folder, since dropping it
@@ -138,6 +110,7 @@ class Destination {
   bool IsNewTable() const { return name_ && !existing_; }
 
   WriteSpec spec;
+  std::optional<Fields> table_fields;  // Set if Conform has cast to them.
 
  private:
   void Adopt(bool replaces_table) {
@@ -219,6 +192,40 @@ void BorrowConnection(const plan::Node& root, Options& options) {
 
 }  // namespace
 
+plan::Query CastToTable(const plan::Query& query, const Fields& fields, Insert insert,
+                        const std::string& label, const Settings& settings) {
+  const bool by_position = insert == Insert::kByPosition;
+  if (insert == Insert::kByName) {
+    for (const plan::Column& column : query.columns) {
+      if (FindField(fields, column.name) < 0)
+        FailAnalysis("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "The table {} has no column `{}`.",
+                     label, column.name);
+    }
+  } else if (fields.size() != query.columns.size()) {
+    FailAnalysis(fields.size() < query.columns.size()
+                     ? "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
+                     : "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS",
+                 "The table {} has {} columns, but the data has {}.", label, fields.size(),
+                 query.columns.size());
+  }
+  plan::Extend extend;
+  for (const FieldPtr& field : fields) {
+    const auto source = by_position ? query.columns.begin() + std::ssize(extend.columns)
+                                    : std::ranges::find_if(query.columns, [&](const auto& column) {
+                                        return settings.SameName(column.name, field->name());
+                                      });
+    if (source == query.columns.end() && insert != Insert::kByName) {
+      FailAnalysis("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA",
+                   "The data has no column `{}`, which the table {} has.", field->name(), label);
+    }
+    const ExprPtr cast = MakeStoreCast(
+        source == query.columns.end() ? MakeLiteral(NullArray(field->type(), 1)) : source->Ref(),
+        *field, settings);
+    extend.columns.push_back({plan::ColumnFor(*cast, field->name()), cast});
+  }
+  return {plan::MakeNode(extend, {query.root}), plan::NewColumns(extend)};
+}
+
 std::vector<Observation> WriteBatch(Session& session, WriteRequest request,
                                     const std::atomic<bool>& cancelled) {
   const Names names = session.names();
@@ -256,17 +263,35 @@ QueryPtr StartStream(Session& session, WriteRequest request, Trigger trigger,
   }
   SourcePtr memory_table;
   bool sorted = false;
+  cluster::Cluster* const hosts = session.engine().cluster();
+  cluster::RecordedAnalysis analysis;
 
   StreamSpec stream{.settings = names.settings, .mode = *spec.output_mode};
   stream.analyze = [&](const Settings& settings) {
     names.settings = settings;
-    const plan::Query query =
-        request.analyze ? request.analyze(names) : plan::Analyze(*request.input, names, settings);
+    const plan::Definition defined =
+        request.define ? request.define(names) : plan::Definition{request.input};
+    const plan::Catalog& catalog = defined.catalog ? *defined.catalog : names;
+    analysis = hosts != nullptr
+                   ? cluster::AnalyzeAndRecord(defined.relation, catalog, settings)
+                   : cluster::RecordedAnalysis{plan::Analyze(*defined.relation, catalog, settings)};
+    const plan::Query& query = analysis.query;
     sorted = IsSorted(*query.root);
     if (spec.format == "kafka" && !spec.options.Has("kafka.bootstrap.servers")) {
       BorrowConnection(*query.root, spec.options);
     }
     return destination.Conform(query, Insert::kNo);
+  };
+  stream.find_team = [&]() -> std::optional<Team> {
+    if (hosts == nullptr) return std::nullopt;
+    if (analysis.record) {
+      return cluster::TeamFor(*hosts, {*analysis.record, destination.table_fields,
+                                       names.settings.conf, *spec.output_mode});
+    }
+    Log(LogLevel::kWarning,
+        "A query reads a memory table or a checkpointed DataFrame, whose rows only the coordinator "
+        "has. It runs there, and not on the workers");
+    return std::nullopt;
   };
   stream.open_sink = [&](const Fields& fields) {
     if (request.open_sink) return request.open_sink(fields, sorted);

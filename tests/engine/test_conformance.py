@@ -1,21 +1,12 @@
-"""Spark's recorded answers. The runners are programs of their own, so that they can also record."""
+"""Spark's recorded answers."""
 
 import os
-import re
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
+from harness import conformance
 from harness.engine import ROCKSDB_FORCED, ROOT, Server
-
-CONFORMANCE = ROOT / "tests" / "conformance"
-
-
-def run(runner, server, *flags):
-    command = [sys.executable, CONFORMANCE / f"{runner}.py", "--remote", server.remote, *flags]
-    return subprocess.run([*command, CONFORMANCE / runner], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -31,18 +22,15 @@ def run(runner, server, *flags):
 )
 def test_streaming(tmp_path, engine_flags, runner_flags):
     with Server(tmp_path, *engine_flags) as server:
-        result = run("streaming", server, *runner_flags)
-    assert result.returncode == 0, re.sub(r"(?m)^ok .*\n", "", result.stdout) + result.stderr
+        conformance.check("streaming", server, *runner_flags)
 
 
 def test_sql(server):
-    result = run("sql", server)
-    assert result.returncode == 0, result.stdout + result.stderr
+    conformance.check("sql", server)
 
 
 def test_pipelines(server):
-    result = run("pipelines", server)
-    assert result.returncode == 0, result.stdout + result.stderr
+    conformance.check("pipelines", server)
 
 
 def test_the_manual_lists_every_function(spark):

@@ -44,6 +44,19 @@ def is_gone(pid):
         return True
 
 
+def test_each_attempt_draws_its_own_names_and_random_values(tmp_path):
+    text = """
+writer = rate.selectExpr("uuid() AS id").writeStream.format("delta").trigger(availableNow=True)
+query = writer.start("out", checkpointLocation="checkpoint")
+query.awaitTermination()
+print(query.runId, spark.sql("SELECT uuid()").first()[0], file=open("drawn", "a"), flush=True)
+sys.exit(attempt < 4)
+"""
+    assert start(tmp_path, text, "--max-retries=3", AT_ONCE).process.wait() == 0
+    assert len(set((tmp_path / "drawn").read_text().split())) == 8
+    assert len(set(delta_rows(tmp_path / "out"))) == 40
+
+
 def test_a_job_survives_twenty_kills_of_its_engine(tmp_path):
     text = """
 rows = rate.selectExpr("value div 2 AS id", "timestamp + INTERVAL 10 SECONDS AS time")

@@ -40,6 +40,7 @@ class ConsoleSink : public ChunkSink {
 class NoopSink : public Sink {
  public:
   std::string Description() const override { return "noop-table"; }
+  std::optional<SinkRecipe> Recipe() const override { return SinkRecipe{WriteSpec{"noop"}}; }
   bool Stages() const override { return false; }
   void Publish(const std::optional<BatchKey>&, const std::vector<std::string>&) override {}
 

@@ -89,6 +89,7 @@ class DeltaSink : public Sink {
     return fmt::format("DeltaSink[{}]", table_->folder().Uri());
   }
   bool Stages() const override { return true; }
+  std::optional<SinkRecipe> Recipe() const override { return writer_->recipe(); }
   std::optional<int64_t> LastPublishedBatch(const std::string& query_id) override {
     return table_->ApplicationVersion(query_id);
   }
@@ -180,6 +181,7 @@ class DeltaSink : public Sink {
 
 std::unique_ptr<Sink> OpenDeltaSink(const WriteSpec& spec, const Settings& settings,
                                     MemoryBudget& budget) {
+  if (spec.settled) return OpenTableWriters(spec, settings, budget);
   const delta::TablePtr table = delta::Table::Open(Locate(spec.path, settings.conf));
   if (!spec.output_mode && table->Newest(false).definition) {
     if (spec.save_mode == SaveMode::kIgnore) return nullptr;

@@ -3,6 +3,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
 
+#include "delta/vacuum.h"
 #include "expr/evaluator.h"
 #include "formats/adapt.h"
 #include "formats/path_text.h"
@@ -79,14 +80,47 @@ class ConformingWriter : public SinkWriter {
   std::unique_ptr<SinkWriter> files_;
 };
 
+class TableWriters : public Sink {
+ public:
+  TableWriters(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
+      : budget_(budget),
+        tags_files_(spec.output_mode.has_value()),
+        writer_(Locate(spec.path, settings.conf), {spec.settled->at(0), spec.settled->at(1)}, spec,
+                settings, true) {}
+
+  std::string Description() const override { return writer_.recipe().spec.path; }
+  bool Stages() const override { return true; }
+  void Begin(const std::optional<BatchKey>& batch) override {
+    writer_.Begin(tags_files_ ? delta::BatchTag(batch->query_id, batch->batch_id) : "", budget_);
+  }
+  std::unique_ptr<SinkWriter> NewWriter(int worker) override { return writer_.NewWriter(worker); }
+  void Publish(const std::optional<BatchKey>&, const std::vector<std::string>&) override {
+    TAILRACE_CHECK(false);
+  }
+
+ private:
+  MemoryBudget& budget_;
+  const bool tags_files_;
+  TableWriter writer_;
+};
+
 }  // namespace
+
+std::unique_ptr<Sink> OpenTableWriters(const WriteSpec& spec, const Settings& settings,
+                                       MemoryBudget& budget) {
+  return std::make_unique<TableWriters>(spec, settings, budget);
+}
 
 TableWriter::TableWriter(const Location& table, const delta::Definition& definition,
                          const WriteSpec& spec, const Settings& settings, bool data_change)
-    : layout_(
+    : recipe_{spec, settings.conf},
+      layout_(
           table, definition.Stored(definition.fields), definition.StoredPartitionBy(),
           [&](const Fields& stored) { return ParquetEncoding(stored, spec.options, settings); }),
       conform_(Conformer(spec.fields, definition.fields, layout_.types, settings)) {
+  recipe_.spec.format = "delta";
+  recipe_.spec.path = table.Uri();
+  recipe_.spec.settled = {definition.protocol, definition.metadata};
   layout_.describe = [data_change](const WrittenFile& file) {
     return delta::Add(file.path, {file.partition.begin(), file.partition.end()}, file.size,
                       file.rows, file.bounds, data_change);

@@ -20,12 +20,19 @@ class TableWriter {
   // Starts a batch, whose files have `tag` in their names.
   void Begin(const std::string& tag, MemoryBudget& budget);
   std::unique_ptr<SinkWriter> NewWriter(int worker);
+  // For OpenTableWriters.
+  const SinkRecipe& recipe() const { return recipe_; }
 
  private:
+  SinkRecipe recipe_;
   DataLayout layout_;
   const std::function<Chunk(const Chunk&)> conform_;
   std::optional<DataFiles> files_;
 };
+
+// A host's part of a sink that writes through a TableWriter. It never reads or writes the log.
+std::unique_ptr<Sink> OpenTableWriters(const WriteSpec& spec, const Settings& settings,
+                                       MemoryBudget& budget);
 
 // Deletes the files of add actions that will never be committed.
 void DeleteUncommitted(const Location& table, const std::vector<std::string>& adds);

@@ -56,7 +56,10 @@ class FileSink : public Sink {
 class LoggedSink : public FileSink, public SinkAfterSpark {
  public:
   LoggedSink(const WriteSpec& spec, const Settings& settings, MemoryBudget& budget)
-      : FileSink(spec, Locate(spec.path, settings.conf), settings, budget), log_(folder_) {
+      : FileSink(spec, Locate(spec.path, settings.conf), settings, budget),
+        log_(folder_),
+        recipe_{spec, settings.conf} {
+    recipe_.spec.path = folder_.Uri();
     // The log must exist before any file is staged, and must not hide the files that are there.
     if (!log_.Exists()) {
       std::vector<SinkLog::File> existing;
@@ -71,6 +74,8 @@ class LoggedSink : public FileSink, public SinkAfterSpark {
   }
 
   bool Stages() const override { return true; }
+
+  std::optional<SinkRecipe> Recipe() const override { return recipe_; }
 
   void Inherit(int64_t last_batch) override { inherited_through_ = last_batch; }
 
@@ -107,7 +112,18 @@ class LoggedSink : public FileSink, public SinkAfterSpark {
   }
 
   SinkLog log_;
+  SinkRecipe recipe_;
   int64_t inherited_through_ = -1;
+};
+
+// A host's part of a LoggedSink.
+class FileWriters : public FileSink {
+ public:
+  using FileSink::FileSink;
+  bool Stages() const override { return true; }
+  void Publish(const std::optional<BatchKey>&, const std::vector<std::string>&) override {
+    TAILRACE_CHECK(false);
+  }
 };
 
 // Files are written to a hidden folder and moved into place.
@@ -164,6 +180,7 @@ class MovingSink : public FileSink {
 std::unique_ptr<Sink> OpenFileSink(const WriteSpec& spec, const Settings& settings,
                                    MemoryBudget& budget) {
   const Location folder = Locate(spec.path, settings.conf);
+  if (spec.settled) return std::make_unique<FileWriters>(spec, folder, settings, budget);
   if (!spec.output_mode && folder->Stat(folder.path)) {
     if (spec.save_mode == SaveMode::kIgnore) return nullptr;
     if (spec.save_mode == SaveMode::kErrorIfExists) {

@@ -36,13 +36,16 @@ int32_t PartitionIn(const arrow::Array* column, int64_t row) {
 // Each record is sent as soon as it is computed, so a batch that is run again repeats some.
 class AtLeastOnceSink : public Sink {
  public:
-  explicit AtLeastOnceSink(Destination destination)
-      : destination_(std::move(destination)), producer_(destination_.config, {}) {
+  AtLeastOnceSink(Destination destination, SinkRecipe recipe)
+      : destination_(std::move(destination)),
+        recipe_(std::move(recipe)),
+        producer_(destination_.config, {}) {
     producer_.Contact(destination_.topic);
   }
 
   std::string Description() const override { return destination_.description; }
   bool Stages() const override { return false; }
+  std::optional<SinkRecipe> Recipe() const override { return recipe_; }
   void Watch(const std::atomic<bool>& cancelled) override { producer_.client().Watch(cancelled); }
   std::unique_ptr<SinkWriter> NewWriter(int) override { return std::make_unique<Writer>(*this); }
 
@@ -68,6 +71,7 @@ class AtLeastOnceSink : public Sink {
   };
 
   const Destination destination_;
+  const SinkRecipe recipe_;
   Producer producer_;
 };
 
@@ -126,7 +130,7 @@ std::unique_ptr<Sink> OpenTopicSink(Destination destination, const WriteSpec& sp
   const std::string guarantee =
       absl::AsciiStrToLower(spec.options.Get("deliveryGuarantee", "at_least_once"));
   if (guarantee == "at_least_once")
-    return std::make_unique<AtLeastOnceSink>(std::move(destination));
+    return std::make_unique<AtLeastOnceSink>(std::move(destination), SinkRecipe{spec, conf});
   if (guarantee != "exactly_once")
     spec.options.FailValue("deliveryGuarantee", "at_least_once or exactly_once");
   if (spec.checkpoint.empty())

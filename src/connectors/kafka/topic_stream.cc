@@ -21,6 +21,8 @@ constexpr int64_t kDescribeInterval = kMicrosPerSecond;
 // offsets. Deleting, creating and refilling one takes far longer than this.
 constexpr int64_t kQuickestRecreation = 20 * kMicrosPerMilli;
 constexpr int64_t kCommitInterval = kMicrosPerSecond / 10;
+// A coordinator fetches no record, so nothing wakes it.
+constexpr int64_t kCoordinatorsPoll = 25 * kMicrosPerMilli;
 
 // While every partition is being fetched at its end, a batch is whatever has arrived, and costs no
 // request. Otherwise it reaches the ends that the brokers report, as in Spark: taking only what has
@@ -28,7 +30,11 @@ constexpr int64_t kCommitInterval = kMicrosPerSecond / 10;
 class TopicStream : public Stream, public StreamAfterSpark, private SplitReader {
  public:
   TopicStream(const TopicSpec& spec, const StreamContext& context)
-      : spec_(spec), wake_(context.wake), cluster_(spec) {
+      : spec_(spec),
+        wake_(context.wake),
+        role_(context.role),
+        share_(context.share),
+        cluster_(spec) {
     cluster_.client().Watch(context.stopping);
     // Asked now, so that wrong settings fail the start and are not taken for an outage.
     Adopt(cluster_.Describe());
@@ -94,17 +100,20 @@ class TopicStream : public Stream, public StreamAfterSpark, private SplitReader 
 
   std::vector<Split> Take(const std::optional<std::string>&, const Range& range,
                           const ScanRequest& request) override {
+    if (role_ == StreamRole::kCoordinator) return {};
     cluster_.client().BePatient();
     std::vector<Span> spans = Span::DecodeAll(range.detail);
     // A batch that is replayed can name a topic that has been re-created since.
     const Progress end = Progress::Decode(range.end_offset);
+    if (role_ == StreamRole::kHost) KeepOwnSpans(end, spans);
     std::erase_if(spans, [&](const Span& span) {
       return WasRecreated(end.topic_ids, layout_.topic_ids, span.partition.topic);
     });
     consumer_->Prepare(spans);
-    return ShareSpans(std::move(spans), request.workers);
+    return ShareSpans(std::move(spans), request.workers / share_.count);
   }
 
+  bool TakesOwnShare() const override { return true; }
   const SplitReader* reader() const override { return this; }
 
   void Closed(const Range& range) override {
@@ -113,6 +122,7 @@ class TopicStream : public Stream, public StreamAfterSpark, private SplitReader 
   }
 
   int64_t PollMicros() override {
+    if (role_ == StreamRole::kCoordinator) return kCoordinatorsPoll;
     return uncommitted_ || waits_for_more_ ? kCommitInterval : kDescribeInterval;
   }
   std::optional<std::string> LatestOffset() override {
@@ -147,6 +157,18 @@ class TopicStream : public Stream, public StreamAfterSpark, private SplitReader 
     for (const Span& span : spans) topics.insert(span.partition.topic);
     const TopicIds now = cluster_.IdsOf(topics);
     for (const std::string& topic : topics) WasRecreated(layout_.topic_ids, now, topic);
+  }
+
+  // A partition stays with one host, which can therefore fetch it ahead of time.
+  void KeepOwnSpans(const Progress& end, std::vector<Span>& spans) {
+    cluster_.client().Poll();
+    if (end.topic_ids != layout_.topic_ids || end.next.size() != layout_.partitions.size())
+      Adopt(cluster_.Describe());
+    std::set<Partition> own;
+    for (int place = 0; const auto& [partition, offset] : end.next) {
+      if (place++ % share_.count == share_.index) own.insert(partition);
+    }
+    std::erase_if(spans, [&](const Span& span) { return !own.contains(span.partition); });
   }
 
   Range RangeOf(const std::vector<Span>& spans) const {
@@ -186,14 +208,16 @@ class TopicStream : public Stream, public StreamAfterSpark, private SplitReader 
   }
 
   void Adopt(Cluster::Layout layout) {
-    if (!consumer_ || layout.partitions != layout_.partitions ||
-        layout.topic_ids != layout_.topic_ids) {
+    if (role_ != StreamRole::kCoordinator &&
+        (!consumer_ || layout.partitions != layout_.partitions ||
+         layout.topic_ids != layout_.topic_ids)) {
       consumer_ = std::make_unique<Consumer>(spec_, cluster_, layout.partitions, wake_);
     }
     layout_ = std::move(layout);
   }
 
   void FindEnds(const Progress& stored) {
+    if (role_ == StreamRole::kCoordinator) return AskForEnds(stored);
     if (SystemClock().Now() - described_at_ < kDescribeInterval &&
         stored.topic_ids == layout_.topic_ids) {
       if (const auto reached = consumer_->Follow(stored.next); reached && AreSameTopics(*reached)) {
@@ -290,6 +314,8 @@ class TopicStream : public Stream, public StreamAfterSpark, private SplitReader 
 
   const TopicSpec& spec_;
   const std::function<void()> wake_;
+  const StreamRole role_;
+  const Share share_;
   mutable Cluster cluster_;
   Cluster::Layout layout_;
   std::unique_ptr<Consumer> consumer_;

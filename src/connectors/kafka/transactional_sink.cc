@@ -45,11 +45,12 @@ class TransactionalSink : public Sink {
  public:
   TransactionalSink(Destination destination, const WriteSpec& spec, const Options& conf)
       : destination_(std::move(destination)),
+        recipe_{spec, conf},
         folder_(Locate(spec.checkpoint, conf) / "staged"),
         timeout_millis_(spec.options.GetInt("kafka.transaction.timeout.ms", 1000).value_or(60'000)),
         largest_record_(spec.options.GetInt("kafka.max.request.size", 1000).value_or(1 << 20)),
         if_marker_missing_(absl::AsciiStrToLower(spec.options.Get("missingMarker", "fail"))),
-        leftovers_(folder_->List(folder_.path)) {
+        leftovers_(spec.settled ? std::vector<std::string>() : folder_->List(folder_.path)) {
     if (if_marker_missing_ != "fail" && if_marker_missing_ != "resend" &&
         if_marker_missing_ != "skip") {
       spec.options.FailValue("missingMarker", "fail, resend or skip");
@@ -58,6 +59,11 @@ class TransactionalSink : public Sink {
 
   std::string Description() const override { return destination_.description; }
   bool Stages() const override { return true; }
+  std::optional<SinkRecipe> Recipe() const override { return recipe_; }
+  // Only this process knows of the marker.
+  void Adopt(std::string& result) const override {
+    result[result.find(' ') + 1] = has_marker_ ? '1' : '0';
+  }
   void Watch(const std::atomic<bool>& cancelled) override { cancelled_ = &cancelled; }
 
   std::optional<int64_t> LastPublishedBatch(const std::string& query_id) override {
@@ -261,6 +267,7 @@ class TransactionalSink : public Sink {
   }
 
   const Destination destination_;
+  const SinkRecipe recipe_;
   const Location folder_;
   const int64_t timeout_millis_;
   const size_t largest_record_;

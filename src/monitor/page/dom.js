@@ -45,7 +45,7 @@ export const table = (columns, rows, attributesOf = () => ({})) =>
 const TONES = {
   good: ["running", "idle"],
   done: ["finished", "completed", "unchanged"],
-  warn: ["retrying", "no output", "holds it back"],
+  warn: ["retrying", "no output", "holds it back", "skewed"],
   bad: ["failed"],
 };
 

@@ -66,10 +66,21 @@ export function showQuery(query, now) {
     ["Memory", (operator) => bytes(operator.bytes), "number"],
     ["RocksDB", (operator) => (operator.usesRocksDB ? "yes" : "no")],
   ], query.stateOperators);
+  const workers = table([
+    ["Worker", (worker) => [`${worker.worker} on ${worker.node}`, worker.skew >= 1.5 && badge("skewed")], "name"],
+    ["Rows/s", (worker) => brief(worker.processRate), "number"],
+    ["Rows read", (worker) => whole(worker.inputRows), "number optional"],
+    ["Rows by key", (worker) => whole(worker.exchangedRows), "number optional"],
+    ["Sent", (worker) => bytes(worker.bytesSent), "number optional"],
+    ["State keys", (worker) => whole(worker.stateKeys), "number optional"],
+    ["State", (worker) => bytes(worker.stateBytes), "number"],
+    ["Skew", (worker) => worker.skew?.toFixed(2) ?? "–", "number"],
+  ], query.workers);
   show("query-parts",
     panel("Run", run),
     panel("Sources", sources),
     query.watermarks.length > 0 && panel("Watermark", watermarks),
     query.stateOperators.length > 0 && panel("State", operators),
+    query.workers.length > 0 && panel("Workers", workers, "wide workers"),
     panel("Plan", html("pre", { id: "plan" }, query.plan), "wide"));
 }

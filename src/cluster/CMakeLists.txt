@@ -1,0 +1,2 @@
+tailrace_folder(cluster USES tailrace_runtime tailrace_connectors tailrace_python)
+set_source_files_properties(ray_cluster.cc PROPERTIES OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/ray_driver.py)
