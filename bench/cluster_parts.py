@@ -103,10 +103,10 @@ def cluster_costs(args: argparse.Namespace, scratch: Path) -> None:
             pids = [engine.pid(), *(pid for node in ray.nodes for pid in node.pids())]
             costs = []
             for width in SHUFFLED_WIDTHS:
-                before = cpu_of(pids)
+                began = cpu_of(pids)
                 for _ in range(args.runs):
                     engine.time("shuffle", scratch, {}, rows=str(SHUFFLED_ROWS), width=str(width))
-                costs.append((cpu_of(pids) - before) / args.runs)
+                costs.append((cpu_of(pids) - began) / args.runs)
             extra.append(costs[1] - costs[0])
             engine.close()
     crossed = SHUFFLED_ROWS / 2 * (SHUFFLED_WIDTHS[1] - SHUFFLED_WIDTHS[0])

@@ -1,8 +1,10 @@
 """The six core jobs and their variations beside Spark, with DuckDB as the limit."""
 
 import argparse
+import os
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -130,31 +132,46 @@ def small_batches(args: argparse.Namespace, scratch: Path) -> None:
 
 
 def threads(args: argparse.Namespace, scratch: Path) -> None:
-    """Two threads on two cores against one on one, and DuckDB on both."""
-    one, two = start_tailrace(scratch / "one", cores=1), start_tailrace(scratch / "two")
-    print("| Job | One thread | Two | Gain | DuckDB, as one batch query |\n|---|---|---|---|---|")
+    """Two threads on two cores against one on one, and DuckDB on both.
+
+    The most that a second core can give is what two engines gain that share nothing.
+    """
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    one = start_tailrace(scratch / "one", cores=[first])
+    other, two = start_tailrace(scratch / "other", cores=[second]), start_tailrace(scratch / "two")
+    print("| Job | One thread | Two | Gain | Two engines gain | DuckDB, as one batch query |")
+    print("|---" * 6 + "|")
     duckdb.execute("SET threads = 2; SET preserve_insertion_order = false")
+
+    def as_batch(job: str, data: Path) -> float:
+        began = time.perf_counter()
+        duckdb.execute(f"COPY ({AS_BATCH[job].format(data)}) TO '{scratch}/batch.parquet'")
+        return time.perf_counter() - began
+
+    def side_by_side(job: str, data: Path) -> float:
+        with ThreadPoolExecutor() as pool:
+            runs = [pool.submit(engine.time, job, data, {}) for engine in (one, other)]
+        return max(run.result() for run in runs)
+
     for job in args.jobs or TABLES:
         data, rows = input_of(job, args.rows)
-
-        def as_batch(query: str) -> float:
-            began = time.perf_counter()
-            duckdb.execute(f"COPY ({query}) TO '{scratch}/batch.parquet'")
-            return time.perf_counter() - began
-
         rounds = [
-            (one.time(job, data, {}), two.time(job, data, {}), as_batch(AS_BATCH[job].format(data)))
+            (
+                one.time(job, data, {}),
+                two.time(job, data, {}),
+                side_by_side(job, data),
+                as_batch(job, data),
+            )
             for _ in range(1 + args.runs)
         ]
-        alone, both, batch = map(list, zip(*rounds[1:], strict=True))
-        gain = statistics.median(alone) / statistics.median(both)
+        alone, both, apart, batch = map(list, zip(*rounds[1:], strict=True))
+        gain, most = (statistics.median(alone) / statistics.median(t) for t in (both, apart))
+        cells = [job, figure(alone, rows), figure(both, rows), f"{gain:.2f}x", f"{2 * most:.2f}x"]
         print(
-            f"| {job} | {figure(alone, rows)} | {figure(both, rows)} | {gain:.2f}x | "
-            f"{figure(batch, rows)} |",
-            flush=True,
+            f"| {' | '.join([*cells, figure(batch, rows)])} |".replace(" M rows/s", ""), flush=True
         )
-    one.close()
-    two.close()
+    for engine in (one, other, two):
+        engine.close()
 
 
 def memory(args: argparse.Namespace, scratch: Path) -> None:

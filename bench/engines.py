@@ -142,13 +142,17 @@ def memory_mb(pid: int, field: str) -> float:
 
 
 def start_tailrace(
-    folder: Path, *flags: str, variables: dict[str, str] | None = None, cores: int = 2
+    folder: Path,
+    *flags: str,
+    variables: dict[str, str] | None = None,
+    cores: list[int] | None = None,
 ) -> Engine:
     """It has a thread for each of its cores, unless the flags say otherwise."""
-    pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
+    cores = cores or sorted(os.sched_getaffinity(0))[:2]
+    pinned = ["taskset", "-c", ",".join(map(str, cores))]
     options = ["--ui-port=0", "--conf=spark.sql.session.timeZone=UTC", *flags]
     if not any(flag.startswith("--threads") for flag in flags):
-        options.append(f"--threads={cores}")
+        options.append(f"--threads={len(cores)}")
     settings = (f"{name}={value}" for name, value in (variables or {}).items())
     return Engine(
         [*pinned, "env", *settings, TAILRACE, "run", str(HERE / "jobs.py"), *options],

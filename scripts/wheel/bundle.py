@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 
 ENVIRONMENT = Path(os.environ["TAILRACE_ENV"])
+# For Ray's workers. It needs no library that the engine does not.
+HOST_MODULE = "lib/tailrace_host.abi3.so"
 SYSTEM_AUTHORITIES = b"/etc/ssl/certs/ca-certificates.crt"
 
 
@@ -58,6 +60,9 @@ def copy_licences(libraries: list[Path], folder: Path) -> None:
         texts = Path(package["extracted_package_dir"]) / "info" / "licenses"
         if texts.is_dir():
             shutil.copytree(texts, folder / package["name"])
+    for record in Path(os.environ["TAILRACE_CACHE"]).glob("nanobind-*/nanobind-*.dist-info"):
+        lines.append(f"{record.stem.replace('-', ' ')}: BSD-3-Clause\n")
+        shutil.copytree(record / "licenses", folder / "nanobind", dirs_exist_ok=True)
     folder.mkdir(exist_ok=True)
     (folder / "packages.txt").write_text("".join(lines), encoding="utf-8")
 
@@ -67,6 +72,7 @@ def main(engine: Path, folder: Path) -> None:
     libraries = libraries_of(engine)
     # This makes its library path relative. Those of conda-forge's libraries are so already.
     install(engine, folder / "bin" / "tailrace", b"$ORIGIN/..")
+    install(engine.parent.parent / HOST_MODULE, folder / HOST_MODULE, b"$ORIGIN/..")
     for library in libraries:
         # They would look for settings and plug-ins under the builder's home folder.
         install(library, folder / "lib" / library.name, b"/nonexistent")

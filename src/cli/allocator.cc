@@ -1,8 +1,23 @@
 // Gives the whole process, its libraries included, mimalloc for malloc. conda-forge builds mimalloc
 // without that override.
 #include <cstddef>
+#include <cstdlib>
 
+#include <arrow/memory_pool.h>
 #include <mimalloc-new-delete.h>
+
+namespace {
+
+// Arrow has a copy of mimalloc, whose free memory this one could not use. It reads the variable
+// once, and users' Python processes should not inherit it.
+[[gnu::constructor]] void ShareWithArrow() {
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 1);
+  arrow::default_memory_pool();
+  unsetenv("ARROW_DEFAULT_MEMORY_POOL");
+  mi_option_set_default(mi_option_purge_delay, 400);  // Milliseconds. Less costs speed.
+}
+
+}  // namespace
 
 extern "C" {
 void* malloc(size_t size) noexcept { return mi_malloc(size); }

@@ -29,12 +29,22 @@ void AddSourceProbes(const ScanOperator& scan, std::vector<Probe>& probes) {
   }
 }
 
+// A host that is paused, and comes back after its batch has run elsewhere, can still send its rows
+// to a sink that does not stage. Repeats are allowed there, but an old update after a new one is
+// not.
+std::optional<SinkRecipe> RecipeForHosts(const Sink& sink, OutputMode mode) {
+  std::optional<SinkRecipe> recipe = sink.Recipe();
+  const bool is_safe =
+      sink.Stages() || mode == OutputMode::kAppend || (recipe && recipe->spec.format == "noop");
+  return is_safe ? recipe : std::nullopt;
+}
+
 class SpreadQuery : public Executor {
  public:
-  SpreadQuery(Cluster& cluster, const QueryParts& parts)
+  SpreadQuery(Cluster& cluster, const QueryParts& parts, OutputMode mode)
       : cluster_(cluster),
         parts_(parts),
-        output_(parts.output->Recipe()),
+        output_(RecipeForHosts(*parts.output, mode)),
         rejects_(parts.rejects != nullptr ? parts.rejects->Recipe() : std::nullopt),
         nodes_(cluster.Muster(parts.cancelled)) {}
 
@@ -167,7 +177,7 @@ class SpreadQuery : public Executor {
 Team TeamFor(Cluster& cluster, SpreadSpec spec) {
   return {cluster.hosts() * cluster.threads(),
           [&cluster, spec = std::move(spec)](const QueryParts& parts) {
-            auto query = std::make_unique<SpreadQuery>(cluster, parts);
+            auto query = std::make_unique<SpreadQuery>(cluster, parts, spec.mode);
             query->Open(spec);
             return query;
           }};

@@ -9,6 +9,7 @@
 #include "connect/data.h"
 #include "connect/sessions.h"
 #include "connect/translator.h"
+#include "pipelines/planner.h"
 #include "pipelines/update.h"
 #include "sql/parser.h"
 
@@ -68,11 +69,9 @@ pipelines::Flow ToFlow(const Command::DefineFlow& given, const Graph& graph, Rem
   const pb::Relation& relation = given.relation_flow_details().relation();
   flow.definition = StableBytes(relation);
   // Literals are read in the flow's time zone.
-  Session session(remote.session.engine());
-  for (const Options conf = pipelines::Overlay(graph.conf(), flow.conf);
-       const auto& [key, value] : conf.entries())
-    session.conf().Set(key, value, true);
-  flow.query = Translator(session, remote.blobs, operation.cancelled()).Translate(relation);
+  const auto session =
+      pipelines::SessionFor(pipelines::Overlay(graph.conf(), flow.conf), remote.session);
+  flow.query = Translator(*session, remote.blobs, operation.cancelled()).Translate(relation);
   return flow;
 }
 

@@ -7,7 +7,7 @@ namespace tailrace {
 
 uint64_t HashKey(std::string_view key) { return XXH3_64bits(key.data(), key.size()); }
 
-std::vector<uint64_t> HashKeys(const ByteRows& keys) {
+[[gnu::flatten]] std::vector<uint64_t> HashKeys(const ByteRows& keys) {
   std::vector<uint64_t> hashes(keys.size());
   for (int64_t row = 0; row < keys.size(); ++row) hashes[row] = HashKey(keys[row]);
   return hashes;

@@ -113,8 +113,10 @@ def run_once(rows, folder, **options):
 
 def counts(reports):
     return [
-        (each.numInputRows, each.sink.numOutputRows, each.eventTime.get("watermark"))
-        + tuple(state.numRowsTotal for state in each.stateOperators)
+        (
+            (each.numInputRows, each.sink.numOutputRows, each.eventTime.get("watermark")),
+            [state.numRowsTotal for state in each.stateOperators],
+        )
         for each in reports
     ]
 
@@ -225,6 +227,18 @@ def test_kafka_to_kafka_with_a_partition_that_is_added(spark, broker, tmp_path, 
         query.processAllAvailable()
     query.stop()
     assert sorted(int(record.value()) for record in broker.records(sink)) == list(range(500))
+
+
+def test_updates_reach_kafka_through_the_coordinator(spark, broker, tmp_path):
+    add_round(tmp_path / "in", 0)
+    topic = broker.topic()
+    rows = events(spark, tmp_path).groupBy("s").count().selectExpr("s || ':' || count AS value")
+    writer = rows.writeStream.format("kafka").outputMode("update").trigger(availableNow=True)
+    options = {"kafka.bootstrap.servers": broker.plain, "topic": topic}
+    writer.start(checkpointLocation=str(tmp_path / "checkpoint"), **options).awaitTermination()
+    expected = duckdb.sql(f"SELECT s || ':' || count(*) FROM '{tmp_path}/in/*.parquet' GROUP BY s")
+    found = [(record.value().decode(),) for record in broker.records(topic)]
+    assert sorted(found) == sorted(expected.fetchall())
 
 
 def test_a_workers_error_ends_the_query_and_no_other(spark, tmp_path):
