@@ -15,6 +15,8 @@ rd_kafka_t* NewClient(rd_kafka_type_t type, const char* broker,
   rd_kafka_conf_t* conf = rd_kafka_conf_new();
   for (const auto& [key, value] : settings)
     rd_kafka_conf_set(conf, key.c_str(), value.c_str(), nullptr, 0);
+  // Without it, a flush sleeps and looks again.
+  rd_kafka_conf_set_dr_msg_cb(conf, [](rd_kafka_t*, const rd_kafka_message_t*, void*) {});
   return rd_kafka_new(type, conf, nullptr, 0);
 }
 
