@@ -154,9 +154,8 @@ class SpreadQuery : public Executor {
         if (!file->Stat(file.path)) continue;  // A source's file can have gone meanwhile.
         Fail(ErrorKind::kIllegalArgument, "PATH_NOT_SHARED",
              "Worker {}, on {}, does not see what the coordinator sees in {}. On a cluster, "
-             "sources, "
-             "tables and checkpoints must be on an object store, or on a file system that every "
-             "node has at the same path.",
+             "sources, tables and checkpoints must be on an object store, or on a file system that "
+             "every node has at the same path.",
              host, nodes_[host], probes[position].folder);
       }
     }
