@@ -5,9 +5,9 @@ TAILRACE := build/bin/tailrace
 DEMO := build/demo
 
 .PHONY: build demo test cluster lint format bench soak differential expressions docstrings interop
-.PHONY: package bundle installs asan tsan fuzz configure clean
+.PHONY: package bundle installs asan tsan fuzz clean
 
-build: configure
+build: build/build.ninja
 	@$(ENV) cmake --build --preset release --parallel $(JOBS) --target tailrace
 
 demo: build
@@ -16,7 +16,7 @@ demo: build
 	$(ENV) $(TAILRACE) run examples/ad_pipeline --warehouse $(DEMO)/warehouse --conf events=$(DEMO)/events --log-level warning
 	$(TAILRACE) sql --warehouse $(DEMO)/warehouse -e "SELECT * FROM gold.campaign_minutes ORDER BY minute, campaign"
 
-test: configure
+test: build/build.ninja
 	@$(ENV) cmake --build --preset release --parallel $(JOBS)
 	$(ENV) ctest --test-dir build --parallel $(JOBS) --output-on-failure
 	$(ENV) pytest $(ARGS)
@@ -77,8 +77,9 @@ build-%:
 	$(ENV) cmake --preset $* --log-level=WARNING
 	$(ENV) cmake --build --preset $* --parallel $(JOBS)
 
-configure:
-	@$(ENV) sh -c 'test -f build/build.ninja || cmake --preset release --log-level=WARNING'
+# A new compiler, linker or Python voids what CMake has found.
+build/build.ninja: CMakePresets.json environment.yml
+	@$(ENV) cmake --preset release --fresh --log-level=WARNING
 
 clean:
 	rm -rf build dist

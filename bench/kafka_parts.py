@@ -106,7 +106,8 @@ def latencies(broker: Broker, source: str, sink: str, warm_up: int) -> list[list
         delays += [1000 * (now - float(record.value() or "")) for record in records]
     load.join()
     consumer.close()
-    return [sorted(part) for part in batched(delays[warm_up * RATE :], STRETCH_SECONDS * RATE)]
+    stretches = batched(delays[warm_up * RATE :], STRETCH_SECONDS * RATE, strict=False)
+    return [sorted(stretch) for stretch in stretches]
 
 
 def build_bare_relay(folder: Path) -> Path:

@@ -98,8 +98,6 @@ def connect(address: str, timeout: int) -> Any:
     except ImportError as error:
         advice = f"--ray needs Ray in {sys.executable}: install Tailrace with its `ray` extra."
         raise Refusal("RAY_NOT_INSTALLED", advice) from error
-    if sys.version_info < (3, 12):
-        raise Refusal("RAY_NOT_INSTALLED", f"--ray needs Python 3.12 or newer: {sys.executable}")
     host, _, port = address.rpartition(":")
     if address != "auto" and not (host and port.isdigit() and "/" not in host):
         raise Refusal("INVALID_RAY_ADDRESS", f"--ray takes HOST:PORT or auto, not {address}.")

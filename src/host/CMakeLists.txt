@@ -6,7 +6,7 @@ endif()
 set(nanobind_version 3.1.0)
 set(nanobind_folder $ENV{TAILRACE_CACHE}/nanobind-${nanobind_version})
 set(Python_EXECUTABLE $ENV{TAILRACE_ENV}/bin/python)
-find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
+find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
 file(LOCK ${nanobind_folder}.lock GUARD FILE)
 if(NOT EXISTS ${nanobind_folder})
   execute_process(

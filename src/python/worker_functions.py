@@ -42,7 +42,9 @@ def by_row(task: Task, strict: bool) -> None:
     for _, rows, _ in task.inputs():
         columns = arguments(task.input, rows.columns, Values.to_python)
         values = (
-            list(map(function, *columns)) if columns else [function() for _ in range(len(rows))]
+            list(map(function, *columns, strict=True))
+            if columns
+            else [function() for _ in range(len(rows))]
         )
         task.emit([result.from_python(values, strict)])
 

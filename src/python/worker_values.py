@@ -84,7 +84,7 @@ class Values:
             values = list(map(self.write, values)) if self.write else values
         try:
             return pa.array(values, self.arrow_type)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
+        except pa.ArrowInvalid, pa.ArrowTypeError:
             return pa.array(values).cast(self.arrow_type, safe=strict)
 
     def converters(self) -> Any:

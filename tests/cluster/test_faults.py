@@ -64,7 +64,7 @@ def await_batches(job, workers):
         assert job.process.poll() is None, job.log.read_text()[-3000:]
         try:
             queries = job.page.status()["queries"]
-        except (ConnectionError, AssertionError):  # Between two attempts.
+        except ConnectionError, AssertionError:  # Between two attempts.
             return False
         for query in queries:
             if query["runId"] not in job.runs and query["totals"]["batches"] >= 5:

@@ -40,7 +40,7 @@ def children(pid):
 def is_gone(pid):
     try:
         return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return True
 
 

@@ -11,14 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from servers.install import CACHE
+from servers.install import PIP_CACHE
 
 REQUIREMENTS = Path(__file__).with_suffix(".txt")
 
 
 @functools.cache
 def module(name):
-    folder = CACHE / "pip" / hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:16]
+    folder = PIP_CACHE / hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:16]
     if not folder.exists():
         folder.parent.mkdir(exist_ok=True)
         work = tempfile.mkdtemp(dir=folder.parent)

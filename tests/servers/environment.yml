@@ -3,7 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - openjdk=21
-  - maven=3.9
+  - openjdk=25
+  - maven=3.9  # The newest on conda-forge.
   - minio-server=2025
-  - nodejs=22
+  - nodejs=26

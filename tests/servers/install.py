@@ -4,11 +4,14 @@ import functools
 import hashlib
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ["TAILRACE_CACHE"])
+# Packages that pip installs serve one version of Python.
+PIP_CACHE = CACHE / f"pip-{sys.implementation.cache_tag}"
 
 
 @functools.cache

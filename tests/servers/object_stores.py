@@ -75,7 +75,7 @@ def azurite(folder: Path) -> Iterator[Store]:
         "--silent",
     ]
     with running(
-        [install.npm_package("azurite", "3.37.0") / "azurite-blob", *flags],
+        [install.npm_package("azurite", "3.38.0") / "azurite-blob", *flags],
         folder,
         port,
         {"AZURITE_ACCOUNTS": f"account:{key}"},

@@ -18,7 +18,7 @@ import venv
 from pathlib import Path
 from typing import Self
 
-from servers.install import CACHE
+from servers.install import PIP_CACHE
 from servers.ports import free_ports
 
 RAY = "ray==2.61.0"
@@ -37,7 +37,7 @@ signal.pause()
 @functools.cache
 def python() -> Path:
     """This Python's packages, and Ray."""
-    folder = CACHE / RAY.replace("==", "-")
+    folder = PIP_CACHE / RAY.replace("==", "-")
     if not (folder / ".installed").exists():
         venv.create(folder, system_site_packages=True, clear=True, symlinks=True)
         quiet = ["--quiet", "--disable-pip-version-check", "--root-user-action=ignore"]
