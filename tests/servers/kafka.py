@@ -14,7 +14,8 @@ from confluent_kafka.cimpl import NewTopic
 from servers import install
 from servers.ports import await_port, free_ports
 
-JARS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:2.0.20")
+# The logger is of the version of SLF4J that Kafka uses.
+JARS = ("org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36")
 PASSWORD = "pass word;1"
 HUB_KEY = "SharedAccessKeyName=listen;SharedAccessKey=aHViIGtleQ=="
 SECURITY = "org.apache.kafka.common.security"
