@@ -84,6 +84,7 @@ def program(name: str, newest: bool) -> list[str]:
     )
     return [
         "env",
+        "--unset=SPARK_CONNECT_MODE_ENABLED",  # A client in this process sets it.
         f"JAVA_HOME={prefix / 'lib' / 'jvm'}",
         f"PYSPARK_PYTHON={sys.executable}",
         f"SPARK_HOME={prefix / 'lib' / 'python3.12' / 'site-packages' / 'pyspark'}",
