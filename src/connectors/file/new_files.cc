@@ -51,10 +51,12 @@ std::vector<DataFile> NewFiles::Find() {
   // Walking takes at most a two-hundredth of a core, however many files there are. On an object
   // store it is mostly waiting, but each request is charged for.
   const int64_t took = SystemClock().Now() - began;
-  next_walk_ =
-      began + took +
-      (listing_.IsRemote() ? std::clamp(4 * took, kMicrosPerSecond, 60 * kMicrosPerSecond)
-                           : std::clamp(200 * took, kMicrosPerSecond / 10, 30 * kMicrosPerSecond));
+  // Walks that find nothing are spaced out: the folder is quiet, or its watch misses nothing.
+  least_pause_ =
+      std::clamp(files.empty() ? 2 * least_pause_ : 0, kMicrosPerSecond / 10, kMicrosPerSecond / 2);
+  next_walk_ = began + took +
+               (listing_.IsRemote() ? std::clamp(4 * took, kMicrosPerSecond, 60 * kMicrosPerSecond)
+                                    : std::clamp(200 * took, least_pause_, 30 * kMicrosPerSecond));
   return files;
 }
 

@@ -31,6 +31,7 @@ class NewFiles {
   const std::function<bool(const std::string&)> is_known_;
   const std::function<void()> wake_;
   int64_t next_walk_ = 0;
+  int64_t least_pause_ = 0;
 
   std::mutex mutex_;
   std::set<std::pair<std::string, std::string>> appeared_;  // Folders' paths and names in them.
