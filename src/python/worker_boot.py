@@ -7,6 +7,7 @@ import struct
 import sys
 import threading
 import types
+from typing import NoReturn
 
 
 class Channel:
@@ -41,6 +42,12 @@ def end_with_engine() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def refuse_tasks(channel: Channel, advice: str) -> NoReturn:
+    while True:
+        channel.receive()
+        channel.send(b"X", b"PYTHON_WORKER_FAILED", f"{sys.executable} {advice}".encode())
+
+
 def main() -> None:
     channel = Channel(3)
     threading.Thread(target=end_with_engine, daemon=True).start()
@@ -48,15 +55,14 @@ def main() -> None:
     sys.path[:1] = filter(None, path.split(":"))
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
     os.environ.pop("SPARK_REMOTE", None)
+    if sys.version_info < (3, 14):
+        refuse_tasks(channel, "is older than Python 3.14. Name a newer one in PYSPARK_PYTHON.")
     try:
-        for name, source in zip(modules[::2], modules[1::2]):  # noqa: B905
+        for name, source in zip(modules[::2], modules[1::2], strict=True):
             module = sys.modules[name] = types.ModuleType(name)
             exec(compile(source, f"<{name}>", "exec"), vars(module))
     except ImportError as error:
-        while True:
-            channel.receive()
-            advice = f"{sys.executable} needs pyspark-client 4.1 or newer: {error}."
-            channel.send(b"X", b"PYTHON_WORKER_FAILED", advice.encode())
+        refuse_tasks(channel, f"needs pyspark-client 4.1 or newer: {error}.")
     while True:
         module.run_task(channel)
 

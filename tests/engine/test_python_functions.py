@@ -145,6 +145,14 @@ def test_a_python_that_cannot_run_is_named(tmp_path):
             spark.range(1).select(F.udf(str)("id")).collect()
 
 
+def test_a_python_that_is_too_old_is_named(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 12, 0)")
+    with Server(tmp_path, env={"PYTHONPATH": str(tmp_path)}) as server:
+        spark = server.session()
+        with pytest.raises(PySparkException, match=r"older than Python 3\.14.*PYSPARK_PYTHON"):
+            spark.range(1).select(F.udf(str)("id")).collect()
+
+
 def test_a_worker_that_dies_fails_only_its_query_and_loses_nothing(spark, tmp_path):
     feed, fuse = Feed(spark, tmp_path / "in"), tmp_path / "fuse"
 
