@@ -1,14 +1,18 @@
-"""Runs stateful queries for a long time, and checks that nothing grows and no row goes astray."""
+"""Runs stateful queries for a long time, and checks that nothing grows and no row goes astray.
+
+A machine's speed drifts, so times are judged against those of a new engine that runs alongside.
+"""
 
 import argparse
 import contextlib
+import operator
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
@@ -28,8 +32,8 @@ MEASURES: dict[str, tuple[Callable[[list[float]], float], float, float]] = {
     "Checkpoint size, MB": (max, 1.15, 0),
     "Checkpoint files": (max, 1.15, 0),
     "Rows in state": (statistics.median, 1.05, 0),
-    "Batch time, ms": (statistics.median, 1.25, 0),
-    "CPU time a batch, ms": (statistics.median, 1.25, 0),
+    "Batch time, against a new engine's": (statistics.median, 1.25, 0),
+    "CPU time a batch, against a new engine's": (statistics.median, 1.25, 0),
 }
 
 
@@ -42,45 +46,72 @@ def file_sizes(folder: Path) -> list[int]:
     return sizes
 
 
-def watch(page: Page, folder: Path, minutes: float) -> list[Sample]:
-    samples: list[Sample] = []
-    cpu, batches = 0.0, 0
-    for _ in range(int(minutes * 60 / SAMPLE_SECONDS)):
-        time.sleep(SAMPLE_SECONDS)
-        status = page.status()
+class Job:
+    def __init__(self, page: Page, folder: Path) -> None:
+        self.page, self.folder = page, folder
+        self.cpu_seconds, self.batches = 0.0, 0
+
+    def measure(self) -> tuple[list[float], list[float]]:
+        """Its sizes now, and the times of a batch since the last call."""
+        status = self.page.status()
         process, queries = status["process"], status["queries"]
         if errors := [query["lastError"] for query in queries if query["lastError"]]:
             sys.exit(f"A query failed: {errors}")
-        ran = sum(query["totals"]["batches"] for query in queries) - batches
+        ran = sum(query["totals"]["batches"] for query in queries) - self.batches
         if ran == 0:
-            continue
-        sizes = file_sizes(folder / "checkpoints")
-        figures = [
+            return [], []
+        files = file_sizes(self.folder / "checkpoints")
+        sizes = [
             process["residentBytes"] / 1e6,
             process["openFiles"],
-            sum(sizes) / 1e6,
-            len(sizes),
+            sum(files) / 1e6,
+            len(files),
             sum(query["stateRows"] or 0 for query in queries),
-            statistics.mean(query["batchDurationMs"] or 0 for query in queries),
-            1000 * (process["cpuSeconds"] - cpu) / ran,
         ]
-        samples.append(dict(zip(MEASURES, figures, strict=True)))
-        cpu, batches = process["cpuSeconds"], batches + ran
-    print(f"{batches:,} batches in {minutes:g} minutes\n")
+        times = [
+            statistics.mean(query["batchDurationMs"] or 0 for query in queries),
+            1000 * (process["cpuSeconds"] - self.cpu_seconds) / ran,
+        ]
+        self.cpu_seconds, self.batches = process["cpuSeconds"], self.batches + ran
+        return sizes, times
+
+
+@contextlib.contextmanager
+def running(args: argparse.Namespace, folder: Path) -> Iterator[Job]:
+    folder.mkdir()
+    [port] = free_ports(1)
+    job = [HERE / "soak_job.py", f"--ui-port={port}", "--log-level=warning", "--", args.rate]
+    command = [os.path.abspath(args.binary), "run", *map(str, job)]
+    with subprocess.Popen(command, cwd=folder) as engine:
+        try:
+            await_port(port, engine, Path(os.devnull))
+            yield Job(Page(f"http://127.0.0.1:{port}"), folder)
+        finally:
+            engine.terminate()
+    if engine.returncode != 0:
+        sys.exit("The engine did not stop cleanly")
+
+
+def watch(old: Job, new: Job, minutes: float) -> list[Sample]:
+    samples: list[Sample] = []
+    for _ in range(int(minutes * 60 / SAMPLE_SECONDS)):
+        time.sleep(SAMPLE_SECONDS)
+        (sizes, times), (_, new_times) = old.measure(), new.measure()
+        if times and new_times:
+            ratios = map(operator.truediv, times, new_times, strict=True)
+            samples.append(dict(zip(MEASURES, [*sizes, *ratios], strict=True)))
     return samples
 
 
-def is_flat(samples: list[Sample]) -> bool:
+def is_flat(thirds: list[list[Sample]]) -> bool:
     """The first third is for state, caches and the page's history to fill."""
-    size = len(samples) // 3
-    thirds = samples[:size], samples[size:-size], samples[-size:]
     print("| | First third | Middle | Last | |\n|---|---|---|---|---|")
     verdicts = []
     for name, (sum_up, factor, amount) in MEASURES.items():
         first, middle, last = (sum_up([sample[name] for sample in third]) for third in thirds)
         verdicts.append(last <= middle * factor + amount)
         verdict = "flat" if verdicts[-1] else "GROWS"
-        print(f"| {name} | {first:,.1f} | {middle:,.1f} | {last:,.1f} | {verdict} |")
+        print(f"| {name} | {first:,.2f} | {middle:,.2f} | {last:,.2f} | {verdict} |")
     return all(verdicts)
 
 
@@ -103,19 +134,15 @@ def main() -> None:
         parser.error("the rate must be a multiple of 20, and the run at least a minute")
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder, [port] = Path(scratch), free_ports(1)
-        job = [HERE / "soak_job.py", f"--ui-port={port}", "--log-level=warning", "--", args.rate]
-        command = [os.path.abspath(args.binary), "run", *map(str, job)]
-        with subprocess.Popen(command, cwd=folder) as engine:
-            try:
-                await_port(port, engine, Path(os.devnull))
-                samples = watch(Page(f"http://127.0.0.1:{port}"), folder, args.minutes)
-            finally:
-                engine.terminate()
+        thirds = []
+        with running(args, Path(scratch) / "old") as old:
+            for third in range(3):
+                with running(args, Path(scratch) / f"new{third}") as new:
+                    thirds.append(watch(old, new, args.minutes / 3))
+        print(f"{old.batches:,} batches in {args.minutes:g} minutes\n")
         checks = {
-            "something grows": is_flat(samples),
-            "the output is wrong": is_exact(folder, args.rate),
-            "the engine did not stop cleanly": engine.returncode == 0,
+            "something grows": is_flat(thirds),
+            "the output is wrong": is_exact(old.folder, args.rate),
         }
     sys.exit("; ".join(problem for problem, passed in checks.items() if not passed) or 0)
 
