@@ -1,6 +1,9 @@
 // Gives the whole process, its libraries included, mimalloc for malloc. conda-forge builds mimalloc
 // without that override.
+#include <sys/mman.h>
+
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 
 #include <arrow/memory_pool.h>
@@ -15,6 +18,17 @@ namespace {
   arrow::default_memory_pool();
   unsetenv("ARROW_DEFAULT_MEMORY_POOL");
   mi_option_set_default(mi_option_purge_delay, 400);  // Milliseconds. Less costs speed.
+}
+
+// mimalloc asks for huge pages, which speed a large state up but leave some 50 MB half used. It
+// fills its memory from the start, so this gives them only to jobs that are large anyway.
+[[gnu::constructor]] void BeginWithSmallPages() {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  constexpr size_t kSmallJobBytes = 256 << 20;
+  auto* first = static_cast<char*>(mi_malloc(kHugePage));  // Smaller blocks can be from elsewhere.
+  madvise(first - (reinterpret_cast<uintptr_t>(first) % kHugePage), kSmallJobBytes,
+          MADV_NOHUGEPAGE);
+  mi_free(first);
 }
 
 }  // namespace
