@@ -39,17 +39,19 @@ namespace {
 }
 
 // The usual ways to end a timestamp, which need no zone to be looked up.
-std::optional<int64_t> PlainOffset(std::string_view name) {
-  if (name == "Z") return 0;
-  if (name.size() != 6 || (name[0] != '+' && name[0] != '-')) return std::nullopt;
+bool ScanPlainOffset(std::string_view name, int64_t& micros) {
+  micros = 0;
+  if (name == "Z") return true;
+  if (name.size() != 6 || (name[0] != '+' && name[0] != '-')) return false;
   TextScanner scanner(name.substr(1));
   int hours = 0;
   int minutes = 0;
   if (!scanner.Number(2, 2, hours) || !scanner.Accept(':') || !scanner.Number(2, 2, minutes) ||
       hours > 17 || minutes > 59) {
-    return std::nullopt;
+    return false;
   }
-  return ((hours * kMicrosPerHour) + (minutes * kMicrosPerMinute)) * (name[0] == '-' ? -1 : 1);
+  micros = ((hours * kMicrosPerHour) + (minutes * kMicrosPerMinute)) * (name[0] == '-' ? -1 : 1);
+  return true;
 }
 
 // Scans a date and a time, and leaves the zone's name.
@@ -114,9 +116,8 @@ std::optional<int64_t> ParseTimestamp(std::string_view text, absl::TimeZone zone
   if (!ScanUsualTimestamp(scanner, days, time) && !ScanTimestamp(scanner, days, time))
     return ParseTimeOfToday(text, zone);
   if (!scanner.done()) {
-    if (const auto offset = PlainOffset(scanner.rest())) {
-      return CombineDayAndTime(days, time - *offset);
-    }
+    if (int64_t offset = 0; ScanPlainOffset(scanner.rest(), offset))
+      return CombineDayAndTime(days, time - offset);
     const auto named = FindTimeZone(TrimControls(scanner.rest()));
     if (!named) return std::nullopt;
     zone = *named;
