@@ -88,7 +88,8 @@ int64_t ReadCheckpoint(const Location& file, bool with_removes,
 void WriteCheckpoint(const Location& log_folder, const Snapshot& snapshot) {
   const Fields fields(ActionFields().begin(), ActionFields().end() - 1);  // It needs no sidecars.
   const auto buffer = Unwrap(arrow::io::BufferOutputStream::Create());
-  const auto writer = ParquetEncoding(fields, {}, {}).open(buffer);
+  // Every reader of the table must be able to open this.
+  const auto writer = ParquetEncoding(fields, {{"parquet.writer.version", "v1"}}, {}).open(buffer);
   JsonDecoder decoder(arrow::struct_(fields), JsonDecoder::Rules::kFromJson, {}, {});
   const auto actions = LiveActions(snapshot);
   for (const std::string* const& action : actions) {

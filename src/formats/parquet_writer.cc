@@ -37,6 +37,7 @@ struct ParquetLayout {
   std::shared_ptr<parquet::SchemaDescriptor> leaves;
   std::shared_ptr<const arrow::KeyValueMetadata> metadata;
   parquet::Compression::type compression;
+  bool packs_integers;
 };
 
 // In the order of Parquet's columns. Where a parent is null, or sliced, its leaves hold more.
@@ -91,6 +92,11 @@ struct RealBounds {
 bool IsReal(const parquet::ColumnDescriptor& leaf) {
   return leaf.physical_type() == parquet::Type::FLOAT ||
          leaf.physical_type() == parquet::Type::DOUBLE;
+}
+
+bool IsInteger(const parquet::ColumnDescriptor& leaf) {
+  return leaf.physical_type() == parquet::Type::INT32 ||
+         leaf.physical_type() == parquet::Type::INT64;
 }
 
 class ParquetWriter final : public FileWriter {
@@ -156,7 +162,12 @@ class ParquetWriter final : public FileWriter {
         ->write_batch_size(kChunkRows);
     for (int leaf = 0; leaf < sample.size(); ++leaf) {
       const parquet::ColumnDescriptor& column = *layout_.leaves->Column(leaf);
-      if (SuitsDictionary(*sample[leaf])) builder.enable_dictionary(column.path());
+      if (SuitsDictionary(*sample[leaf])) {
+        builder.enable_dictionary(column.path());
+      } else if (layout_.packs_integers && IsInteger(column)) {
+        // Snappy takes longer over plain integers than this does, and leaves them twice the size.
+        builder.encoding(column.path(), parquet::Encoding::DELTA_BINARY_PACKED);
+      }
       if (IsReal(column)) builder.disable_statistics(column.path());
     }
     writer_ = Unwrap(parquet::arrow::FileWriter::Open(*layout_.schema, arrow::default_memory_pool(),
@@ -220,6 +231,14 @@ std::pair<parquet::Compression::type, std::string> CodecAndExtension(const std::
   Refuse(fmt::format("the compression '{}' for Parquet files", name));
 }
 
+bool MayUseVersion2(const Options& options, const Settings& settings) {
+  const std::string version = absl::AsciiStrToLower(options.Get(
+      "parquet.writer.version", settings.conf.Get("spark.hadoop.parquet.writer.version", "v2")));
+  if (version == "v2" || version == "parquet_2_0") return true;
+  if (version == "v1" || version == "parquet_1_0") return false;
+  Refuse(fmt::format("the parquet.writer.version '{}', which is neither v1 nor v2", version));
+}
+
 }  // namespace
 
 FileEncoding ParquetEncoding(const Fields& fields, const Options& options,
@@ -227,7 +246,9 @@ FileEncoding ParquetEncoding(const Fields& fields, const Options& options,
   const auto [compression, extension] = CodecAndExtension(absl::AsciiStrToLower(options.Get(
       "compression", settings.conf.Get("spark.sql.parquet.compression.codec", "snappy"))));
   const TypePtr type = AsNullable(arrow::struct_(fields));
-  ParquetLayout layout{.schema = arrow::schema(type->fields()), .compression = compression};
+  ParquetLayout layout{.schema = arrow::schema(type->fields()),
+                       .compression = compression,
+                       .packs_integers = MayUseVersion2(options, settings)};
   layout.metadata =
       arrow::key_value_metadata({std::string(kSparkSchemaKey)}, {ToText(TypeToJson(*type))});
   const parquet::WriterProperties& defaults = *parquet::default_writer_properties();

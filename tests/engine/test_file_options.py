@@ -1,7 +1,9 @@
 import os
+import random
 from datetime import date
 from decimal import Decimal
 
+import duckdb
 import pyarrow.orc
 import pytest
 from pyspark.errors import PySparkException
@@ -40,6 +42,39 @@ def test_orc_holds_every_type(spark, tmp_path, compression):
         "é",
         None,
     ]
+
+
+def encodings(folder):
+    columns = duckdb.sql(f"FROM parquet_metadata('{folder}/*.parquet')")
+    return {name for (names,) in columns["encodings"].fetchall() for name in names.split(", ")}
+
+
+def test_packed_integers_keep_every_value(spark, tmp_path):
+    draw = random.Random(9)
+
+    def number(bits):
+        edge, width = 2 ** (bits - 1), 2 ** draw.randrange(bits)
+        return draw.choice([None, -edge, edge - 1, *[draw.randrange(-width, width)] * 5])
+
+    rows = [(n, number(64), number(32), [number(64), number(64)]) for n in range(3000)]
+    frame = spark.createDataFrame(rows, "id LONG, big LONG, small INT, list ARRAY<LONG>")
+    frame.write.parquet(str(tmp_path / "out"))
+    assert "DELTA_BINARY_PACKED" in encodings(tmp_path / "out")
+    assert spark.read.parquet(str(tmp_path / "out")).orderBy("id").collect() == rows
+    assert duckdb.sql(f"FROM '{tmp_path}/out/*.parquet' ORDER BY id").fetchall() == rows
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "delta"])
+def test_version_1_of_parquet_serves_old_readers(spark, tmp_path, file_format):
+    def write(name, **options):
+        spark.range(1000).write.save(str(tmp_path / name), file_format, **options)
+        return encodings(tmp_path / name)
+
+    assert write("option", **{"parquet.writer.version": "v1"}) == {"PLAIN", "RLE"}
+    spark.conf.set("spark.hadoop.parquet.writer.version", "PARQUET_1_0")
+    assert write("setting") == {"PLAIN", "RLE"}
+    with pytest.raises(PySparkException, match="neither v1 nor v2"):
+        write("wrong", **{"parquet.writer.version": "3"})
 
 
 @pytest.mark.parametrize("file_format", ["orc", "parquet", "json", "csv"])

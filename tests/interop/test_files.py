@@ -16,6 +16,26 @@ def test_each_engine_reads_the_others_files(ours, theirs, tmp_path, file_format)
         )
 
 
+def test_spark_reads_packed_integers_of_every_width(ours, theirs, tmp_path):
+    numbers = ours.range(300_000).selectExpr(
+        "id",
+        "if(id % 7 = 0, NULL, shiftright(xxhash64(id), int(id div 1000 % 64))) AS big",
+        "shiftright(hash(id), int(id div 1000 % 32)) AS small",
+    )
+    rows = numbers.selectExpr(
+        "*",
+        "short(small % 30000) AS tiny",
+        "decimal(small) AS whole",
+        "array(big, id) AS list",
+        "timestamp_micros(big % 100000000000000) AS ts",
+        "date_from_unix_date(small % 50000) AS day",
+    )
+    rows.write.parquet(str(tmp_path / "out"))
+    digest = "count(*)", "bit_xor(xxhash64(*))"
+    found = theirs.read.parquet(str(tmp_path / "out")).selectExpr(*digest).first()
+    assert found == rows.selectExpr(*digest).first()
+
+
 def test_spark_reads_only_what_our_sink_has_logged(ours, theirs, tmp_path):
     feed, out = Feed(ours, tmp_path / "in", maxFilesPerTrigger=1), tmp_path / "out put"
     for n in range(230):  # Past the first thinning of the compact files.
