@@ -8,6 +8,7 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <azure/core/http/curl_transport.hpp>
 #include <azure/identity/client_secret_credential.hpp>
 #include <azure/identity/default_azure_credential.hpp>
 #include <azure/storage/blobs/blob_container_client.hpp>
@@ -24,6 +25,16 @@ using Status = Azure::Core::Http::HttpStatusCode;
 
 constexpr const char* kToken = "tailrace_token";
 
+// With its cache of TLS sessions, the SDK leaks some kilobytes for each connection.
+template <typename ClientOptions>
+ClientOptions WithoutTlsCache() {
+  Azure::Core::Http::CurlTransportOptions curl;
+  curl.EnableCurlSslCaching = false;
+  ClientOptions options;
+  options.Transport.Transport = std::make_shared<Azure::Core::Http::CurlTransport>(curl);
+  return options;
+}
+
 blobs::BlobContainerClient Connect(const std::string& container, const std::string& host,
                                    const Options& keys) {
   // A key for this account comes first, then one for all, and then the environment.
@@ -32,7 +43,7 @@ blobs::BlobContainerClient Connect(const std::string& container, const std::stri
     return keys.Get("fs.azure." + name + "." + host,
                     keys.Get("fs.azure." + name, value == nullptr ? "" : value));
   };
-  blobs::BlobClientOptions options;
+  auto options = WithoutTlsCache<blobs::BlobClientOptions>();
   options.Retry.MaxRetries =
       static_cast<int32_t>(keys.GetInt("fs.azure.io.retry.max.retries", 0).value_or(8));
   options.Retry.RetryDelay = std::chrono::milliseconds(100);
@@ -62,7 +73,7 @@ blobs::BlobContainerClient Connect(const std::string& container, const std::stri
         absl::StrSplit(setting("account.oauth2.client.endpoint"), '/');
     if (parts.size() < 4)
       keys.FailValue("fs.azure.account.oauth2.client.endpoint", "the tenant's token address");
-    Azure::Identity::ClientSecretCredentialOptions login;
+    auto login = WithoutTlsCache<Azure::Identity::ClientSecretCredentialOptions>();
     login.AuthorityHost = parts[0] + "//" + parts[2];
     return blobs::BlobContainerClient{
         url,
@@ -70,8 +81,9 @@ blobs::BlobContainerClient Connect(const std::string& container, const std::stri
             parts[3], setting("account.oauth2.client.id"), secret, login),
         options};
   }
+  const auto login = WithoutTlsCache<Azure::Core::Credentials::TokenCredentialOptions>();
   return blobs::BlobContainerClient{
-      url, std::make_shared<Azure::Identity::DefaultAzureCredential>(), options};
+      url, std::make_shared<Azure::Identity::DefaultAzureCredential>(login), options};
 }
 
 FileInfo InfoOf(const std::string& key, int64_t size, Azure::DateTime modified,
