@@ -5,6 +5,7 @@ engine's address in SPARK_REMOTE. ENGINE is its process id, and MAILBOX its desc
 that takes the report of a failure.
 """
 
+import atexit
 import importlib.util
 import json
 import os
@@ -39,6 +40,8 @@ def redirect_sessions() -> None:
     setattr(SparkSession.Builder, "getOrCreate", get_or_create)  # noqa: B010
     setattr(SparkSession.Builder, "_validate_startup_urls", lambda _: None)  # noqa: B010
     setattr(RemoteSession, "sparkContext", DriverContext())  # noqa: B010
+    # At exit, this could wait for ever for a lock that a stopped thread of gRPC holds.
+    atexit.register(delattr, RemoteSession, "__del__")
 
 
 def is_mistake(error: BaseException) -> bool:

@@ -23,8 +23,9 @@ ROCKSDB_FORCED = [
     "--conf=spark.tailrace.state.cacheSize=0",
 ]
 
-# A session's finalizer can deadlock if it runs in the middle of another session's request.
-_SESSIONS = []
+# A session's finalizer can deadlock if it runs in the middle of another session's request, or at
+# exit, when a thread that holds its channel's lock has been stopped.
+del SparkSession.__del__
 
 
 class Process:
@@ -83,7 +84,6 @@ class Server(Process):
         channel = DefaultChannelBuilder(remote, [("grpc.use_local_subchannel_pool", 1)])
         spark = SparkSession.builder.channelBuilder(channel).create()
         spark.client.set_retry_policies([])
-        _SESSIONS.append(spark)
         # Functions such as udf() ask the active session, which may be that of an ended server.
         SparkSession._default_session = SparkSession._active_session.session = spark
         return spark
