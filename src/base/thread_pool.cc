@@ -51,7 +51,8 @@ void ThreadPool::ParallelFor(int count, const std::function<void(int)>& task) {
     wake_.notify_one();
   }
   job->Work();
-  job->ended.wait();
+  // TSan sees the ordering in try_wait, but not in wait, which is inside libstdc++.
+  while (!job->ended.try_wait()) job->ended.wait();
   if (job->error) std::rethrow_exception(job->error);
 }
 
