@@ -24,7 +24,7 @@ def test_spark_reads_packed_integers_of_every_width(ours, theirs, tmp_path):
     )
     rows = numbers.selectExpr(
         "*",
-        "short(small % 30000) AS tiny",
+        "smallint(small % 30000) AS tiny",
         "decimal(small) AS whole",
         "array(big, id) AS list",
         "timestamp_micros(big % 100000000000000) AS ts",
