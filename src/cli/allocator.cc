@@ -1,5 +1,5 @@
 // Gives the whole process, its libraries included, mimalloc for malloc. conda-forge builds mimalloc
-// without that override.
+// without that override. Its own `new` is not used, since it aborts where it should throw.
 #include <sys/mman.h>
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include <arrow/memory_pool.h>
-#include <mimalloc-new-delete.h>
+#include <mimalloc.h>
 
 namespace {
 
