@@ -338,7 +338,7 @@ Kernel Join(Binder& binder) {
     Text separator;
     for (const Value value : Elements(row.arg(0)).values()) {
       if (value.null() && row.call.args.size() == 2) continue;
-      row.text.append(separator).append((value.null() ? row.arg(2) : value).text());
+      AppendToResult(row.text, separator, (value.null() ? row.arg(2) : value).text());
       separator = row.arg(1).text();
     }
     row.out.AppendString(row.text);

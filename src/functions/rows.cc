@@ -121,6 +121,11 @@ void CheckResultSize(Int128 size, int64_t limit) {
        "A function's result would be longer than the limit of {}.", limit);
 }
 
+void AppendToResult(std::string& result, Text repeated, Text piece) {
+  CheckResultSize(result.size() + repeated.size() + piece.size(), kMaxResultBytes);
+  result.append(repeated).append(piece);
+}
+
 Kernel EachRow(const Binder& binder, TypePtr type, int strict, std::function<void(Row&)> body) {
   strict = std::min(strict, binder.size());
   return {type, true,

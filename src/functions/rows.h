@@ -73,6 +73,8 @@ struct Row {
 inline constexpr int64_t kMaxResultBytes = int64_t{1} << 30;
 inline constexpr int64_t kMaxResultElements = int64_t{1} << 27;
 void CheckResultSize(Int128 size, int64_t limit);
+// For a result in which `repeated`, such as a separator, can stand any number of times.
+void AppendToResult(std::string& result, Text repeated, Text piece);
 
 namespace rows_internal {
 

@@ -1,6 +1,5 @@
 // Functions on strings, which count in characters.
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <utf8proc.h>
 
@@ -138,7 +137,11 @@ Text RepeatText(Row& row, Text text, int32_t times) {
 }
 
 Text Replace(Row& row, Text text, Text from, Text to) {
-  return row.text = absl::StrReplaceAll(text, {{from, to}});
+  if (from.empty()) return text;
+  Text replacement;
+  for (const Text piece : absl::StrSplit(text, from))
+    AppendToResult(row.text, std::exchange(replacement, to), piece);
+  return row.text;
 }
 
 int32_t Instr(Row& /*row*/, Text text, Text part) {
@@ -249,7 +252,7 @@ Kernel ConcatWithSeparator(Binder& binder) {
     Text separator;
     const auto add = [&](Value value) {
       if (value.null()) return;
-      row.text.append(separator).append(value.text());
+      AppendToResult(row.text, separator, value.text());
       separator = row.arg(0).text();
     };
     for (size_t arg = 1; arg < row.call.args.size(); ++arg) {

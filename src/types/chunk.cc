@@ -104,7 +104,11 @@ DataPtr TakeData(const DataPtr& from, Rows rows) {
   } else if (id == arrow::Type::LIST || id == arrow::Type::MAP) {
     const auto* offsets = data.GetValues<int32_t>(1);
     out->buffers.push_back(TakeOffsets(offsets, rows));
+    const int64_t count = out->GetValues<int32_t>(1)[rows.size()];
+    if (count * std::max(data.child_data[0]->type->byte_width(), 4) > INT32_MAX)
+      ColumnBuilder::FailTooLarge();
     std::vector<int32_t> elements;
+    elements.reserve(count);
     for (const int32_t row : rows) {
       if (row < 0) continue;
       for (int32_t i = offsets[row]; i < offsets[row + 1]; ++i) elements.push_back(i);

@@ -12,7 +12,9 @@
 namespace tailrace {
 
 void ByteBuffer::Grow(size_t bytes) {
-  capacity_ = std::max({bytes + 16, capacity_ * 2, expected_size_});
+  constexpr size_t kMostBytes = INT32_MAX;
+  if (bytes > kMostBytes) ColumnBuilder::FailTooLarge();
+  capacity_ = std::max(bytes + 16, std::min(kMostBytes, std::max(capacity_ * 2, expected_size_)));
   if (buffer_) {
     Check(buffer_->Resize(static_cast<int64_t>(capacity_ + kPadding), false));
   } else {

@@ -98,6 +98,10 @@ PAST = {
     "deep Avro schema": (select(f"from_avro(X'00', {DEEP_JSON})"), "JSON_TOO_COMPLEX"),
     "deep variant": (on_text("parse_json(s)", DEEP_JSON), "MALFORMED_RECORD_IN_PARSING"),
     "long string": (on_text("repeat(s, 1000000000)", "'ab'"), "EXCEED_LIMIT_LENGTH"),
+    "captured array": (
+        "SELECT transform(a, n -> a) FROM (SELECT sequence(id, 100000) AS a FROM range(1))",
+        "EXCEED_LIMIT_LENGTH",
+    ),
     "long array": (select("sequence(id, 1000000000)"), "EXCEED_LIMIT_LENGTH"),
     "chunk": (on_text("s, explode(sequence(1, 9000))", "space(1000000)"), "EXCEED_LIMIT_LENGTH"),
     "levenshtein": (on_text("levenshtein(s, s)", "space(1000000)"), "EXCEED_LIMIT_LENGTH"),
@@ -173,15 +177,37 @@ def test_a_record_of_five_gigabytes_is_refused(spark, tmp_path, kind, start, opt
         run(spark.read.load(str(tmp_path), kind, "a STRING", **options))
 
 
-def test_one_keys_state_past_a_gigabyte_is_refused(tmp_path):
-    """The key is copied as it grows and as it spills, so this server has twice the memory."""
-    rows = "SELECT repeat(string(id % 10), 3000) AS s FROM range(400000)"
+KILOBYTES = "SELECT repeat(string(id % 10), 3000) AS s FROM range(400000)"
+GROWN_PAST = {
+    "one key": (f"SELECT size(collect_list(s)) FROM ({KILOBYTES})", "STATE_VALUE_TOO_LARGE"),
+    "replace": (on_text("replace(s, ' ', s)", "space(100000)"), "EXCEED_LIMIT_LENGTH"),
+    "array_join": (on_text("array_join(split(s, ''), s)", "space(100000)"), "EXCEED_LIMIT_LENGTH"),
+    "concat_ws": (on_text("concat_ws(s, split(s, ''))", "space(100000)"), "EXCEED_LIMIT_LENGTH"),
+    "listagg": ("SELECT listagg('a', space(100000)) FROM range(100000)", "EXCEED_LIMIT_LENGTH"),
+    "array_repeat": (select("array_repeat(sequence(id, 100000), 100000)"), "EXCEED_LIMIT_LENGTH"),
+}
+
+
+@pytest.mark.parametrize("name", GROWN_PAST)
+def test_a_value_that_grows_past_a_limit_is_refused(tmp_path, name):
+    """The value is copied as it grows, so this server has twice the memory."""
+    sql, cause = GROWN_PAST[name]
     with Server(tmp_path, "--threads=2", "--memory=256m") as server:
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (2 * MEMORY, 2 * MEMORY))
         resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (SECONDS, SECONDS))
         spark = server.session()
-        with pytest.raises(PySparkException, match="STATE_VALUE_TOO_LARGE"):
-            run(spark.sql(f"SELECT size(collect_list(s)) FROM ({rows})"))
+        with pytest.raises(PySparkException, match=cause):
+            run(spark.sql(sql))
+        assert spark.sql("SELECT 1 + 1").first() == (2,)
+
+
+def test_running_out_of_memory_fails_only_the_query(tmp_path):
+    with Server(tmp_path, "--threads=2") as server:
+        spark = server.session()
+        # The allocator has taken a gigabyte by now, and gets no more.
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (MEMORY * 3 // 8, MEMORY))
+        with pytest.raises(PySparkException, match="UNABLE_TO_ACQUIRE_MEMORY"):
+            run(spark.sql(on_text("replace(s, ' ', s)", "space(32000)")))
         assert spark.sql("SELECT 1 + 1").first() == (2,)
 
 

@@ -4,6 +4,7 @@
 #include <arrow/type.h>
 
 #include "functions/aggregates/families.h"
+#include "functions/rows.h"
 #include "types/column_builder.h"
 #include "types/compare.h"
 #include "types/row_codec.h"
@@ -147,7 +148,7 @@ class ListAgg : public CollectList {
       const ArrayPtr values = DecodeColumn(type, cursors);
       std::string text;
       for (int64_t i = 0; i < values->length(); ++i)
-        text.append(i > 0 ? separator_ : "").append(StringAt(*values, i));
+        AppendToResult(text, i > 0 ? Text(separator_) : "", StringAt(*values, i));
       keys.empty() ? out.AppendNull() : out.AppendString(text);
     }
     return out.Finish();
