@@ -64,8 +64,10 @@ bundle: build
 installs: package
 	JOBS=$(JOBS) $(ENV) pytest tests/installs $(ARGS)
 
-# The tests that are left out measure memory, which a sanitizer multiplies.
+# The tests that are left out measure memory, which a sanitizer multiplies, or clear the
+# environment, which holds its settings.
 UNSANITIZED := test_large_state or test_limits or stay_within_memory or larger_than_the_budget
+UNSANITIZED += or needs_no_environment
 asan tsan: %: build-%
 	$(ENV) scripts/sanitized build/$@ ctest --test-dir build/$@ --parallel $(JOBS) --output-on-failure
 	$(ENV) scripts/sanitized build/$@ pytest -k "not ($(UNSANITIZED))" $(ARGS)
